@@ -1,0 +1,47 @@
+/* What every part but the injected library shares: "unknown", errors and allocation. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* An unknown integer or double. It is stored and printed as null. */
+#define UNKNOWN INT64_MIN
+
+#define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
+#define PRINTF_LIKE(position) __attribute__((format(printf, position, (position) + 1)))
+
+void set_error(const char *format, ...) PRINTF_LIKE(1);
+const char *last_error(void);
+
+/* Set this thread's error message, or put a name in front of it. Both yield false. */
+#define fail(...) (set_error(__VA_ARGS__), false)
+#define fail_in(name) fail("%s: %s", name, last_error())
+
+/* These end the process when memory runs out. */
+void *allocated(void *pointer) __attribute__((returns_nonnull));
+void *zeroed(size_t count, size_t size) __attribute__((returns_nonnull));
+char *formatted(const char *format, ...) PRINTF_LIKE(1) __attribute__((returns_nonnull));
+
+/* Adds to a sum that may still be UNKNOWN. Overflow is an error that names the sum. */
+bool add_checked(int64_t *sum, int64_t amount, const char *name);
+
+/* UNKNOWN if either side is, or if the divisor is 0. */
+double ratio(double dividend, double divisor);
+
+static inline int compare_integers(int64_t a, int64_t b) {
+    return (a > b) - (a < b);
+}
+
+static inline int64_t smaller(int64_t a, int64_t b) {
+    return a < b ? a : b;
+}
+
+static inline int64_t larger(int64_t a, int64_t b) {
+    return a > b ? a : b;
+}
+
+/* Two 32-bit ids as one hash key. */
+static inline uint64_t id_pair(int64_t high, int64_t low) {
+    return (uint64_t)high << 32 | (uint32_t)low;
+}

@@ -1,0 +1,20 @@
+/* Vectors (arr*) and hash tables (hm*, sh*) from stb_ds. Struct keys must have no padding. */
+#pragma once
+
+#include <stdlib.h>
+
+#include "common/base.h"
+
+#define STBDS_REALLOC(context, pointer, size) allocated(realloc(pointer, size))
+#define STBDS_FREE(context, pointer) free(pointer)
+#include <stb/stb_ds.h>
+
+// NOLINTBEGIN(bugprone-macro-parentheses): `item` is declared here
+#define FOR_EACH(item, vector)                                                                     \
+    for (__typeof__((vector)[0]) *item = (vector),                                                 \
+                                 *item##_end = item ? item + arrlen(item) : item;                  \
+         item != item##_end; item++)
+// NOLINTEND(bugprone-macro-parentheses)
+
+#define SORT(vector, compare)                                                                      \
+    (arrlen(vector) > 1 ? qsort(vector, arrlenu(vector), sizeof *(vector), compare) : (void)0)

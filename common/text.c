@@ -1,0 +1,70 @@
+#include "common/text.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unictype.h>
+#include <unistr.h>
+#include <uniwidth.h>
+
+static char *recoded(const char *text, bool spell_controls) {
+    if (!text)
+        return NULL;
+    size_t length = strlen(text);
+    char *copy = zeroed(length + 1, 4); /* one byte grows to at most "\x1b" */
+    char *out = copy;
+    for (size_t at = 0; at < length;) {
+        ucs4_t character;
+        at += u8_mbtouc(&character, (const uint8_t *)text + at, length - at);
+        if (spell_controls && (uc_is_cntrl(character) || uc_is_property_bidi_control(character)))
+            out += sprintf(out, character < 0x100 ? "\\x%02x" : "\\u%04x", character);
+        else
+            out += u8_uctomb((uint8_t *)out, character, 4);
+    }
+    return copy;
+}
+
+char *valid_utf8(const char *text) {
+    return recoded(text, false);
+}
+
+char *printable(const char *text) {
+    return recoded(text, true);
+}
+
+int text_width(const char *text, size_t length) {
+    return u8_width((const uint8_t *)text, length, "UTF-8");
+}
+
+size_t prefix_that_fits(const char *text, size_t length, int width) {
+    size_t at = 0;
+    while (at < length) {
+        ucs4_t character;
+        int size = u8_mbtouc(&character, (const uint8_t *)text + at, length - at);
+        width -= text_width(text + at, size);
+        if (width < 0)
+            break;
+        at += size;
+    }
+    return at;
+}
+
+bool starts_with(const char *text, const char *prefix) {
+    return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+int compare_texts(const char *a, const char *b) {
+    return a && b ? strcmp(a, b) : (a != NULL) - (b != NULL);
+}
+
+void say(const char *format, ...) {
+    char message[4096];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(message, sizeof message, format, arguments);
+    va_end(arguments);
+    char *safe = printable(message);
+    fprintf(stderr, "gtrace: %s\n", safe);
+    free(safe);
+}

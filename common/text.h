@@ -1,0 +1,24 @@
+/* Text from programs and files, made fit to store and to show. */
+#pragma once
+
+#include "common/base.h"
+
+/* A copy in which each invalid UTF-8 sequence is U+FFFD. NULL stays NULL. */
+char *valid_utf8(const char *text);
+
+/* As valid_utf8, with control characters spelled out (\x1b), so that a terminal obeys none. */
+char *printable(const char *text);
+
+/* Terminal columns that UTF-8 text takes. */
+int text_width(const char *text, size_t length);
+
+/* The length in bytes of the longest prefix that fits in `width` columns. */
+size_t prefix_that_fits(const char *text, size_t length, int width);
+
+bool starts_with(const char *text, const char *prefix);
+
+/* Orders as strcmp, with NULL first. */
+int compare_texts(const char *a, const char *b);
+
+/* Prints "gtrace: ..." as one printable line on standard error. */
+void say(const char *format, ...) PRINTF_LIKE(1);

@@ -1,0 +1,222 @@
+#include "schema/catalog.h"
+
+#include <stdio.h>
+
+#include "common/containers.h"
+#include "common/text.h"
+#include "schema/names.h"
+#include "schema/occupancy.h"
+#include "schema_sql.h"
+
+/* Range names with counters in them never repeat, and would fill the memory of a long recording. */
+enum { REMEMBERED_STRING_BYTES = 32 << 20, BYTES_PER_ENTRY = 64 };
+
+struct text_id {
+    char *key;
+    int64_t value;
+};
+
+/* Rows are never forgotten, so an entry's position is its id less 1. */
+struct row_entry {
+    struct row_key {
+        int64_t fields[5];
+    } key;
+};
+
+struct shape_entry {
+    struct shape_key {
+        int32_t name, gpu;
+        struct launch_shape shape;
+    } key;
+};
+
+struct catalog {
+    struct store *store;
+    struct text_id *strings, *kernel_names;
+    int64_t string_count;
+    size_t string_bytes;
+    struct row_entry *threads, *gpus, *streams, *routes, *heaps;
+    struct shape_entry *shapes;
+    struct gpu_limits *gpu_limits; /* by id less 1 */
+    bool gpus_changed;
+};
+
+struct catalog *catalog_create(struct store *store) {
+    struct catalog *catalog = zeroed(1, sizeof *catalog);
+    catalog->store = store;
+    sh_new_arena(catalog->strings);
+    sh_new_arena(catalog->kernel_names);
+    return catalog;
+}
+
+void catalog_destroy(struct catalog *catalog) {
+    shfree(catalog->strings);
+    shfree(catalog->kernel_names);
+    hmfree(catalog->threads);
+    hmfree(catalog->gpus);
+    hmfree(catalog->streams);
+    hmfree(catalog->routes);
+    hmfree(catalog->heaps);
+    hmfree(catalog->shapes);
+    arrfree(catalog->gpu_limits);
+    free(catalog);
+}
+
+/* Gives the key's id. Returns true if the key is new, and its row still has to be stored. */
+static bool is_new(struct row_entry **rows, struct row_key key, int64_t *id) {
+    *id = hmgeti(*rows, key) + 1;
+    if (*id)
+        return false;
+    struct row_entry entry = {key};
+    hmputs(*rows, entry);
+    *id = hmlen(*rows);
+    return true;
+}
+
+int64_t catalog_string(struct catalog *catalog, const char *text) {
+    int64_t id = shget(catalog->strings, text);
+    if (id)
+        return id;
+    if (catalog->string_bytes > REMEMBERED_STRING_BYTES) {
+        shfree(catalog->strings);
+        sh_new_arena(catalog->strings);
+        catalog->string_bytes = 0;
+    }
+    id = ++catalog->string_count;
+    catalog->string_bytes += strlen(text) + BYTES_PER_ENTRY;
+    shput(catalog->strings, text, id);
+    STORE_RUN(catalog->store, "INSERT INTO raw_strings VALUES (?,?)", integer_value(id),
+              text_value(text));
+    return id;
+}
+
+int64_t catalog_kernel_name(struct catalog *catalog, const char *text) {
+    int64_t id = shget(catalog->kernel_names, text);
+    if (id)
+        return id;
+    id = shlen(catalog->kernel_names) + 1;
+    shput(catalog->kernel_names, text, id);
+    const char *mangled = starts_with(text, "_Z") ? text : NULL;
+    char *name = mangled ? demangled_name(mangled) : formatted("%s", text);
+    char *short_name = short_kernel_name(name);
+    STORE_RUN(catalog->store, "INSERT INTO raw_kernel_names VALUES (?,?,?,?)", integer_value(id),
+              text_value(name), text_value(short_name), text_value(mangled));
+    free(name);
+    free(short_name);
+    return id;
+}
+
+int64_t catalog_thread(struct catalog *catalog, int64_t process, int64_t tid) {
+    int64_t id;
+    if (is_new(&catalog->threads, (struct row_key){{process, tid}}, &id))
+        STORE_RUN(catalog->store, "INSERT INTO raw_threads VALUES (?,?,?,NULL)", integer_value(id),
+                  integer_value(process), integer_value(tid));
+    return id;
+}
+
+static int64_t gpu_id(struct catalog *catalog, int64_t process, int64_t ordinal) {
+    int64_t id;
+    if (is_new(&catalog->gpus, (struct row_key){{process, ordinal}}, &id)) {
+        STORE_RUN(catalog->store, "INSERT INTO raw_gpus (id, process_id, ordinal) VALUES (?,?,?)",
+                  integer_value(id), integer_value(process), integer_value(ordinal));
+        arrput(catalog->gpu_limits, (struct gpu_limits){0});
+        catalog->gpus_changed = true;
+    }
+    return id;
+}
+
+int64_t catalog_stream(struct catalog *catalog, const struct gpu_work *work) {
+    struct row_key key = {{work->process, work->ordinal, work->context, work->stream}};
+    int64_t id;
+    if (is_new(&catalog->streams, key, &id)) {
+        int64_t gpu = gpu_id(catalog, work->process, work->ordinal);
+        STORE_RUN(catalog->store, "INSERT INTO raw_streams VALUES (?,?,?,?)", integer_value(id),
+                  integer_value(gpu), integer_value(work->context), integer_value(work->stream));
+    }
+    return id;
+}
+
+static struct value at_least(int32_t number, int32_t least) {
+    return integer_value(number >= least ? number : UNKNOWN);
+}
+
+static void store_shape(struct catalog *catalog, int64_t id) {
+    const struct shape_key *key = &catalog->shapes[id - 1].key;
+    const struct launch_shape *shape = &key->shape;
+    double occupancy = estimate_occupancy(&catalog->gpu_limits[key->gpu - 1], shape);
+    STORE_RUN(
+        catalog->store, "REPLACE INTO raw_shapes VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?)",
+        integer_value(id), integer_value(key->name), at_least(shape->grid[0], 0),
+        at_least(shape->grid[1], 0), at_least(shape->grid[2], 0), at_least(shape->block[0], 0),
+        at_least(shape->block[1], 0), at_least(shape->block[2], 0), at_least(shape->cluster[0], 1),
+        at_least(shape->cluster[1], 1), at_least(shape->cluster[2], 1),
+        at_least(shape->registers, 0), at_least(shape->static_shared, 0),
+        at_least(shape->dynamic_shared, 0), at_least(shape->local_bytes, 0), real_value(occupancy));
+}
+
+int64_t catalog_shape(struct catalog *catalog, const struct gpu_work *work, int64_t name,
+                      const struct launch_shape *shape) {
+    struct shape_entry entry = {
+        {(int32_t)name, (int32_t)gpu_id(catalog, work->process, work->ordinal), *shape}};
+    int64_t id = hmgeti(catalog->shapes, entry.key) + 1;
+    if (!id) {
+        hmputs(catalog->shapes, entry);
+        id = hmlen(catalog->shapes);
+        store_shape(catalog, id);
+    }
+    return id;
+}
+
+int64_t catalog_route(struct catalog *catalog, int64_t process, const struct copy_route *route) {
+    int64_t src = UNKNOWN;
+    int64_t dst = UNKNOWN;
+    if (route->src_ordinal != UNKNOWN && route->dst_ordinal != UNKNOWN) {
+        src = gpu_id(catalog, process, route->src_ordinal);
+        dst = gpu_id(catalog, process, route->dst_ordinal);
+    }
+    struct row_key key = {{route->copy_kind, route->src_kind, route->dst_kind, src, dst}};
+    int64_t id;
+    if (is_new(&catalog->routes, key, &id))
+        STORE_RUN(catalog->store, "INSERT INTO raw_routes VALUES (?,?,?,?,?,?)", integer_value(id),
+                  text_value(direction_name(route->copy_kind)),
+                  text_value(memory_kind_name(route->src_kind)),
+                  text_value(memory_kind_name(route->dst_kind)), integer_value(src),
+                  integer_value(dst));
+    return id;
+}
+
+int64_t catalog_heap(struct catalog *catalog, const struct memory_event *event) {
+    int64_t gpu = gpu_id(catalog, event->process, event->ordinal);
+    struct row_key key = {{gpu, event->kind, event->allocator, event->pool}};
+    int64_t id;
+    if (is_new(&catalog->heaps, key, &id))
+        STORE_RUN(catalog->store, "INSERT INTO raw_heaps VALUES (?,?,?,?,?)", integer_value(id),
+                  integer_value(gpu), text_value(memory_kind_name(event->kind)),
+                  text_value(allocator_name(event->allocator)), integer_value(event->pool));
+    return id;
+}
+
+void catalog_describe_gpu(struct catalog *catalog, int64_t process, int64_t ordinal,
+                          const struct gpu_info *info) {
+    int64_t id = gpu_id(catalog, process, ordinal);
+    const struct gpu_limits *limits = &info->limits;
+    char capability[32];
+    snprintf(capability, sizeof capability, "%d.%d", limits->major, limits->minor);
+    STORE_RUN(catalog->store,
+              "UPDATE raw_gpus SET name = ?, uuid = ?, compute_capability = ?, sm_count = ?,"
+              " memory_bytes = ? WHERE id = ?",
+              text_value(info->name), text_value(info->uuid),
+              text_value(limits->major > 0 ? capability : NULL), at_least(limits->sm_count, 1),
+              integer_value(info->memory_bytes), integer_value(id));
+    catalog->gpu_limits[id - 1] = *limits;
+    catalog->gpus_changed = true;
+    for (ptrdiff_t i = 0; i < hmlen(catalog->shapes); i++)
+        if (catalog->shapes[i].key.gpu == id)
+            store_shape(catalog, i + 1);
+}
+
+void catalog_number_devices(struct catalog *catalog) {
+    if (catalog->gpus_changed)
+        store_run(catalog->store, sql_number_devices, NULL, 0);
+    catalog->gpus_changed = false;
+}

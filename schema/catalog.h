@@ -1,0 +1,26 @@
+/* Stores once what events have in common, and gives its id. Part of the writer. */
+#pragma once
+
+#include "schema/events.h"
+#include "schema/store.h"
+
+struct catalog;
+
+struct catalog *catalog_create(struct store *store);
+void catalog_destroy(struct catalog *catalog);
+
+int64_t catalog_string(struct catalog *catalog, const char *text);
+int64_t catalog_kernel_name(struct catalog *catalog, const char *text);
+int64_t catalog_thread(struct catalog *catalog, int64_t process, int64_t tid);
+int64_t catalog_stream(struct catalog *catalog, const struct gpu_work *work);
+int64_t catalog_shape(struct catalog *catalog, const struct gpu_work *work, int64_t name,
+                      const struct launch_shape *shape);
+int64_t catalog_route(struct catalog *catalog, int64_t process, const struct copy_route *route);
+int64_t catalog_heap(struct catalog *catalog, const struct memory_event *event);
+
+/* May come after the GPU's kernels, whose occupancy is then filled in. */
+void catalog_describe_gpu(struct catalog *catalog, int64_t process, int64_t ordinal,
+                          const struct gpu_info *info);
+
+/* Brings the `device` numbers up to date, if a GPU was added or described. */
+void catalog_number_devices(struct catalog *catalog);

@@ -1,0 +1,115 @@
+#include "schema/database.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { BUSY_TIMEOUT_MS = 5000 };
+
+bool database_fail(sqlite3 *db) {
+    int code = sqlite3_errcode(db) & 0xff;
+    int system_error = sqlite3_system_errno(db);
+    if (code == SQLITE_CORRUPT || code == SQLITE_NOTADB)
+        return fail("the file is damaged or cut off (%s); copy or export it again",
+                    sqlite3_errmsg(db));
+    if ((code == SQLITE_IOERR || code == SQLITE_CANTOPEN) && system_error)
+        return fail("%s (%s)", sqlite3_errmsg(db), strerror(system_error));
+    return fail("%s", sqlite3_errmsg(db));
+}
+
+/* Always a URI, so that no file name means something special to SQLite. */
+static bool open_file(const char *path, const char *parameters, int flags, sqlite3 **db) {
+    char *absolute = realpath(path, NULL);
+    if (!absolute)
+        return fail("%s", strerror(errno));
+    sqlite3_str *text = sqlite3_str_new(NULL);
+    sqlite3_str_appendall(text, "file:");
+    for (const unsigned char *c = (unsigned char *)absolute; *c; c++)
+        sqlite3_str_appendf(text, isalnum(*c) || *c == '/' ? "%c" : "%%%02X", *c);
+    sqlite3_str_appendall(text, parameters);
+    char *uri = allocated(sqlite3_str_finish(text));
+    int status = sqlite3_open_v2(uri, db, flags | SQLITE_OPEN_URI | SQLITE_OPEN_NOMUTEX, NULL);
+    sqlite3_free(uri);
+    free(absolute);
+    if (status != SQLITE_OK)
+        return database_fail(*db);
+    sqlite3_busy_timeout(*db, BUSY_TIMEOUT_MS);
+    sqlite3_db_config(*db, SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0, NULL);
+    return database_run(*db, "SELECT count(*) FROM sqlite_master");
+}
+
+static bool closed_after_failure(sqlite3 **db) {
+    sqlite3_close(*db);
+    *db = NULL;
+    return false;
+}
+
+bool database_open_readonly(const char *path, sqlite3 **db) {
+    *db = NULL;
+    if (open_file(path, "", SQLITE_OPEN_READONLY, db))
+        return true;
+    int code = *db ? sqlite3_errcode(*db) & 0xff : SQLITE_OK;
+    closed_after_failure(db);
+    /* A database in WAL mode needs files beside it, which a read-only folder does not allow. */
+    if (code != SQLITE_CANTOPEN && code != SQLITE_READONLY)
+        return false;
+    return open_file(path, "?immutable=1", SQLITE_OPEN_READONLY, db) || closed_after_failure(db);
+}
+
+bool database_open_writable(const char *path, sqlite3 **db) {
+    *db = NULL;
+    if (path)
+        return open_file(path, "", SQLITE_OPEN_READWRITE, db) || closed_after_failure(db);
+    if (sqlite3_open_v2("", db, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, NULL) == SQLITE_OK)
+        return true;
+    database_fail(*db);
+    return closed_after_failure(db);
+}
+
+bool database_run(sqlite3 *db, const char *sql) {
+    return sqlite3_exec(db, sql, NULL, NULL, NULL) == SQLITE_OK || database_fail(db);
+}
+
+bool database_prepare(sqlite3 *db, const char *sql, sqlite3_stmt **statement) {
+    return sqlite3_prepare_v2(db, sql, -1, statement, NULL) == SQLITE_OK || database_fail(db);
+}
+
+bool database_finish(sqlite3_stmt *statement) {
+    sqlite3 *db = sqlite3_db_handle(statement);
+    return sqlite3_finalize(statement) == SQLITE_OK || database_fail(db);
+}
+
+bool database_integer(sqlite3 *db, const char *sql, int64_t *result) {
+    sqlite3_stmt *statement;
+    if (!database_prepare(db, sql, &statement))
+        return false;
+    *result = sqlite3_step(statement) == SQLITE_ROW ? column_integer(statement, 0) : UNKNOWN;
+    return database_finish(statement);
+}
+
+void bind_value(sqlite3_stmt *statement, int index, struct value value) {
+    switch (value.type) {
+    case VALUE_NULL:
+        sqlite3_bind_null(statement, index);
+        break;
+    case VALUE_INTEGER:
+        sqlite3_bind_int64(statement, index, value.integer);
+        break;
+    case VALUE_REAL:
+        sqlite3_bind_double(statement, index, value.real);
+        break;
+    case VALUE_TEXT:
+        sqlite3_bind_text(statement, index, value.text, -1, SQLITE_STATIC);
+        break;
+    }
+}
+
+int64_t column_integer(sqlite3_stmt *statement, int column) {
+    sqlite3_value *value = sqlite3_column_value(statement, column);
+    return sqlite3_value_type(value) == SQLITE_INTEGER ? sqlite3_value_int64(value) : UNKNOWN;
+}
+
+const char *column_text(sqlite3_stmt *statement, int column) {
+    return (const char *)sqlite3_column_text(statement, column);
+}

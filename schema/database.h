@@ -1,0 +1,31 @@
+/* Small helpers over SQLite. Errors give the cause; callers add the file's name with fail_in. */
+#pragma once
+
+#include <sqlite3.h>
+
+#include "common/value.h"
+
+/* Opens a file that is not trusted and must not be changed. */
+bool database_open_readonly(const char *path, sqlite3 **db);
+
+/* Opens a file that exists, or with NULL a private temporary database. */
+bool database_open_writable(const char *path, sqlite3 **db);
+
+/* Sets the error from SQLite's. Returns false. */
+bool database_fail(sqlite3 *db);
+
+bool database_run(sqlite3 *db, const char *sql);
+bool database_prepare(sqlite3 *db, const char *sql, sqlite3_stmt **statement);
+
+/* Finalizes a statement after its rows were read, and reports any error that ended them. */
+bool database_finish(sqlite3_stmt *statement);
+
+/* The first column of the first row, or UNKNOWN. */
+bool database_integer(sqlite3 *db, const char *sql, int64_t *result);
+
+/* Text is not copied: it must outlive the statement's run. */
+void bind_value(sqlite3_stmt *statement, int index, struct value value);
+
+/* UNKNOWN unless the cell is an integer. */
+int64_t column_integer(sqlite3_stmt *statement, int column);
+const char *column_text(sqlite3_stmt *statement, int column);

@@ -1,0 +1,120 @@
+/* What producers hand to the writer. An integer that the source does not give is UNKNOWN. */
+#pragma once
+
+#include "common/base.h"
+
+/* Times and durations stay within this, so that a sum or difference of two cannot overflow. */
+#define TIME_LIMIT (INT64_MAX / 4)
+
+struct span {
+    int64_t start, duration;
+};
+
+/* Judges the source's own times (both 0, or end before start, is invalid), then subtracts `zero`.
+ */
+struct span span_between(int64_t start, int64_t end, int64_t zero);
+
+/* One instant less `zero`, or UNKNOWN beyond TIME_LIMIT. */
+int64_t time_since(int64_t time, int64_t zero);
+
+/* CUPTI and Nsight Systems use 0 for "no correlation" and "no graph". */
+static inline int64_t unless_zero(int64_t id) {
+    return id ? id : UNKNOWN;
+}
+
+struct process_info {
+    int64_t pid, rank;
+    const char *host, *command;
+};
+
+/* What occupancy depends on. 0 is unknown. */
+struct gpu_limits {
+    int32_t major, minor, sm_count, warp_size, warps_per_sm, threads_per_block;
+    int32_t registers_per_block, registers_per_sm, shared_per_block, shared_per_sm;
+};
+
+struct gpu_info {
+    const char *name, *uuid;
+    int64_t memory_bytes;
+    struct gpu_limits limits;
+};
+
+/* A negative field is unknown; so is a cluster size of 0. */
+struct launch_shape {
+    int32_t grid[3], block[3], cluster[3];
+    int32_t registers, static_shared, dynamic_shared, local_bytes;
+    int32_t carveout_percent, max_active_clusters;
+};
+
+/* When and where the GPU did something. `ordinal` is the process's own number for the GPU. */
+struct gpu_work {
+    struct span span;
+    int64_t process, ordinal, context, stream, correlation, graph;
+};
+
+/* CUPTI's copy kinds (1 to 10), and Nsight Systems' three for migrations. */
+enum { COPY_PEER = 10, COPY_UNIFIED_TO_DEVICE, COPY_UNIFIED_TO_HOST, COPY_UNIFIED_PEER };
+
+/* In CUPTI's order. */
+enum memory_kind {
+    MEMORY_UNKNOWN,
+    MEMORY_PAGEABLE,
+    MEMORY_PINNED,
+    MEMORY_DEVICE,
+    MEMORY_ARRAY,
+    MEMORY_MANAGED,
+    MEMORY_DEVICE_STATIC,
+    MEMORY_MANAGED_STATIC,
+};
+
+struct copy_route {
+    int64_t copy_kind, src_kind, dst_kind, src_ordinal, dst_ordinal;
+};
+
+/* These two are stored as numbers: see tables.sql. */
+enum memory_operation { MEMORY_ALLOCATE, MEMORY_FREE, MEMORY_POOL_RESIZE, MEMORY_RESET };
+enum graph_action { GRAPH_INSTANTIATE, GRAPH_UPLOAD, GRAPH_UPDATE, GRAPH_LAUNCH, GRAPH_DESTROY };
+
+enum allocator { ALLOCATOR_DRIVER, ALLOCATOR_POOL };
+
+struct memory_event {
+    enum memory_operation operation;
+    enum allocator allocator;
+    int64_t time, process, ordinal, context, correlation, kind, address, bytes;
+    int64_t pool, pool_reserved, pool_used;
+};
+
+struct graph_event {
+    enum graph_action action;
+    int64_t time, process, correlation, graph, nodes, bytes;
+};
+
+/* A stretch of time on a host thread. `name` and `domain` come from writer_string. */
+struct host_event {
+    struct span span;
+    int64_t process, tid, name;
+};
+
+/* The spellings in the views. NULL for a number that has none. */
+const char *direction_name(int64_t copy_kind);
+const char *memory_kind_name(int64_t kind);
+const char *allocator_name(int64_t allocator);
+const char *synchronization_name(int64_t cupti_type);
+
+/* In CUPTI's order. */
+enum overhead_kind {
+    OVERHEAD_UNKNOWN,
+    OVERHEAD_COMPILER,
+    OVERHEAD_BUFFER_FLUSH,
+    OVERHEAD_INSTRUMENTATION,
+    OVERHEAD_RESOURCE,
+    OVERHEAD_MODULE_LOADING,
+    OVERHEAD_FUNCTION_LOADING,
+    OVERHEAD_COMMAND_BUFFER_FULL,
+    OVERHEAD_BUFFER_REQUEST,
+    OVERHEAD_UNIFIED_MEMORY_SETUP,
+    OVERHEAD_PROFILER_OTHER,
+    OVERHEAD_COLLECTOR_WAIT,
+};
+
+const char *overhead_name(int64_t kind);

@@ -1,0 +1,115 @@
+-- The private tables of a trace. Read a trace through views.sql.
+--
+-- Event rows hold only integers; whatever repeats is stored once and referred to by id. Ids count
+-- from 1 without gaps. Times are nanoseconds from the trace's time zero. An event with invalid
+-- times has neither start_ns nor duration_ns; one that never ended has only start_ns.
+
+CREATE TABLE raw_meta (key TEXT PRIMARY KEY, value) WITHOUT ROWID;
+
+-- Problems that only the producer could see. The health report adds those it finds in the rows.
+CREATE TABLE raw_problems (
+    code TEXT NOT NULL, message TEXT NOT NULL, count INTEGER, PRIMARY KEY (code, message)
+) WITHOUT ROWID;
+
+-- The same text may stand under several ids: the writer forgets strings to bound its memory.
+CREATE TABLE raw_strings (id INTEGER PRIMARY KEY, text TEXT NOT NULL);
+
+-- One row per process image, so a pid can repeat.
+CREATE TABLE raw_processes (
+    id INTEGER PRIMARY KEY, pid INTEGER, host TEXT, rank INTEGER, command TEXT, end_ns INTEGER
+);
+
+CREATE TABLE raw_threads (
+    id INTEGER PRIMARY KEY, process_id INTEGER NOT NULL, tid INTEGER, name TEXT
+);
+
+-- A GPU as one process sees it. `ordinal` is that process's number for it, and `device` the
+-- trace's number for the physical GPU (number_devices.sql).
+CREATE TABLE raw_gpus (
+    id INTEGER PRIMARY KEY, process_id INTEGER, ordinal INTEGER, device INTEGER, name TEXT,
+    uuid TEXT, compute_capability TEXT, sm_count INTEGER, memory_bytes INTEGER
+);
+
+CREATE TABLE raw_streams (
+    id INTEGER PRIMARY KEY, gpu_id INTEGER NOT NULL, context INTEGER, stream INTEGER
+);
+
+CREATE TABLE raw_kernel_names (
+    id INTEGER PRIMARY KEY, name TEXT NOT NULL, short_name TEXT NOT NULL, mangled_name TEXT
+);
+
+-- A kernel with its launch configuration on one GPU.
+CREATE TABLE raw_shapes (
+    id INTEGER PRIMARY KEY, name_id INTEGER NOT NULL,
+    grid_x INTEGER, grid_y INTEGER, grid_z INTEGER,
+    block_x INTEGER, block_y INTEGER, block_z INTEGER,
+    cluster_x INTEGER, cluster_y INTEGER, cluster_z INTEGER,
+    registers_per_thread INTEGER, static_shared_bytes INTEGER, dynamic_shared_bytes INTEGER,
+    local_bytes_per_thread INTEGER, occupancy REAL
+);
+
+-- Where a copy goes. The two GPUs are known for peer copies.
+CREATE TABLE raw_routes (
+    id INTEGER PRIMARY KEY, direction TEXT, src_kind TEXT, dst_kind TEXT,
+    src_gpu_id INTEGER, dst_gpu_id INTEGER
+);
+
+-- Where blocks come from. `pool` tells one process's pools apart.
+CREATE TABLE raw_heaps (
+    id INTEGER PRIMARY KEY, gpu_id INTEGER NOT NULL, memory_kind TEXT, allocator TEXT, pool INTEGER
+);
+
+CREATE TABLE raw_kernels (
+    start_ns INTEGER, duration_ns INTEGER, stream_id INTEGER, correlation_id INTEGER,
+    graph_id INTEGER, graph_node_id INTEGER, shape_id INTEGER
+);
+
+CREATE TABLE raw_memcpys (
+    start_ns INTEGER, duration_ns INTEGER, stream_id INTEGER, correlation_id INTEGER,
+    graph_id INTEGER, bytes INTEGER, route_id INTEGER
+);
+
+CREATE TABLE raw_memsets (
+    start_ns INTEGER, duration_ns INTEGER, stream_id INTEGER, correlation_id INTEGER,
+    graph_id INTEGER, bytes INTEGER
+);
+
+-- Graph launches that were traced as a whole, with no record of their nodes.
+CREATE TABLE raw_whole_graphs (
+    start_ns INTEGER, duration_ns INTEGER, stream_id INTEGER, correlation_id INTEGER,
+    graph_id INTEGER
+);
+
+-- event: 0 instantiate, 1 upload, 2 update, 3 launch, 4 destroy.
+CREATE TABLE raw_graph_events (
+    time_ns INTEGER, process_id INTEGER, correlation_id INTEGER, event INTEGER, graph_id INTEGER,
+    nodes INTEGER, bytes INTEGER
+);
+
+-- operation: 0 allocate, 1 free, 2 a pool's size changed on its own, 3 the device was reset.
+CREATE TABLE raw_memory_events (
+    time_ns INTEGER, heap_id INTEGER, correlation_id INTEGER, operation INTEGER, address INTEGER,
+    bytes INTEGER, pool_reserved_bytes INTEGER, pool_used_bytes INTEGER
+);
+
+CREATE TABLE raw_api_calls (
+    start_ns INTEGER, duration_ns INTEGER, thread_id INTEGER, correlation_id INTEGER,
+    name_id INTEGER, result INTEGER
+);
+
+CREATE TABLE raw_synchronizations (
+    start_ns INTEGER, duration_ns INTEGER, process_id INTEGER, correlation_id INTEGER,
+    kind_id INTEGER, stream INTEGER
+);
+
+CREATE TABLE raw_overheads (
+    start_ns INTEGER, duration_ns INTEGER, process_id INTEGER, correlation_id INTEGER,
+    kind_id INTEGER
+);
+
+CREATE TABLE raw_ranges (
+    start_ns INTEGER, duration_ns INTEGER, thread_id INTEGER, name_id INTEGER, domain_id INTEGER,
+    depth INTEGER
+);
+
+CREATE TABLE raw_marks (time_ns INTEGER, thread_id INTEGER, name_id INTEGER, domain_id INTEGER);

@@ -1,0 +1,31 @@
+/* What makes a file a gtrace trace, and the lock that says it is being recorded. */
+#pragma once
+
+#include "schema/database.h"
+
+enum {
+    TRACE_APPLICATION_ID = 0x47545243, /* "GTRC" */
+    TRACE_FORMAT_VERSION = 1,
+};
+
+enum { FILE_HEAD_BYTES = 100 };
+
+/* A file's first bytes, by which its format is told. */
+struct file_head {
+    unsigned char bytes[FILE_HEAD_BYTES];
+    size_t length;
+    bool being_recorded;
+};
+
+bool file_head_read(int descriptor, struct file_head *head);
+bool file_is_sqlite(const struct file_head *head);
+bool file_is_trace(const struct file_head *head);
+
+/* Opens a trace to read, and refuses one in a newer format. */
+bool trace_file_open(const char *path, sqlite3 **db);
+
+/* Marks the file as being recorded until the descriptor is closed. False if it already is. */
+bool trace_file_lock(int descriptor);
+
+/* Folds the write-ahead log of an unfinished trace into the file, so that the file can be moved. */
+bool trace_file_recover(const char *path);

@@ -1,0 +1,144 @@
+-- The public views: the stable SQL interface, described in docs/sql.md.
+-- They use nothing beyond stock SQLite. New columns go at the end of a view.
+
+CREATE VIEW kernels AS
+SELECT k.start_ns, k.start_ns + k.duration_ns AS end_ns, k.duration_ns,
+       n.name, n.short_name, n.mangled_name, p.pid, g.device, s.stream, k.correlation_id,
+       h.grid_x, h.grid_y, h.grid_z, h.block_x, h.block_y, h.block_z, h.registers_per_thread,
+       h.static_shared_bytes, h.dynamic_shared_bytes, h.local_bytes_per_thread,
+       h.cluster_x, h.cluster_y, h.cluster_z, h.occupancy, s.context, k.graph_id, k.graph_node_id,
+       g.process_id
+FROM raw_kernels k
+LEFT JOIN raw_shapes h ON h.id = k.shape_id
+LEFT JOIN raw_kernel_names n ON n.id = h.name_id
+LEFT JOIN raw_streams s ON s.id = k.stream_id
+LEFT JOIN raw_gpus g ON g.id = s.gpu_id
+LEFT JOIN raw_processes p ON p.id = g.process_id;
+
+CREATE VIEW memcpys AS
+SELECT c.start_ns, c.start_ns + c.duration_ns AS end_ns, c.duration_ns, c.bytes,
+       r.direction, r.src_kind, r.dst_kind, p.pid, g.device, s.stream, c.correlation_id, c.graph_id,
+       src.device AS src_device, dst.device AS dst_device, g.process_id
+FROM raw_memcpys c
+LEFT JOIN raw_routes r ON r.id = c.route_id
+LEFT JOIN raw_gpus src ON src.id = r.src_gpu_id
+LEFT JOIN raw_gpus dst ON dst.id = r.dst_gpu_id
+LEFT JOIN raw_streams s ON s.id = c.stream_id
+LEFT JOIN raw_gpus g ON g.id = s.gpu_id
+LEFT JOIN raw_processes p ON p.id = g.process_id;
+
+CREATE VIEW memsets AS
+SELECT m.start_ns, m.start_ns + m.duration_ns AS end_ns, m.duration_ns, m.bytes,
+       p.pid, g.device, s.stream, m.correlation_id, m.graph_id, g.process_id
+FROM raw_memsets m
+LEFT JOIN raw_streams s ON s.id = m.stream_id
+LEFT JOIN raw_gpus g ON g.id = s.gpu_id
+LEFT JOIN raw_processes p ON p.id = g.process_id;
+
+CREATE VIEW allocations AS
+SELECT m.time_ns, CASE m.operation WHEN 0 THEN 'allocate' ELSE 'free' END AS operation,
+       m.bytes, m.address, h.memory_kind, h.allocator, m.pool_reserved_bytes, m.pool_used_bytes,
+       p.pid, g.device, m.correlation_id, g.process_id
+FROM raw_memory_events m
+LEFT JOIN raw_heaps h ON h.id = m.heap_id
+LEFT JOIN raw_gpus g ON g.id = h.gpu_id
+LEFT JOIN raw_processes p ON p.id = g.process_id
+WHERE m.operation IN (0, 1);
+
+-- A launch lasts from its first node's start to its last node's end.
+CREATE VIEW graph_launches AS
+WITH work AS (
+    SELECT start_ns, duration_ns, stream_id, correlation_id, graph_id
+    FROM raw_kernels WHERE graph_id IS NOT NULL
+    UNION ALL
+    SELECT start_ns, duration_ns, stream_id, correlation_id, graph_id
+    FROM raw_memcpys WHERE graph_id IS NOT NULL
+    UNION ALL
+    SELECT start_ns, duration_ns, stream_id, correlation_id, graph_id
+    FROM raw_memsets WHERE graph_id IS NOT NULL
+    UNION ALL
+    SELECT start_ns, duration_ns, stream_id, correlation_id, graph_id FROM raw_whole_graphs
+), parts AS (
+    SELECT w.start_ns, w.start_ns + w.duration_ns AS end_ns, w.graph_id AS work_graph_id,
+           NULL AS call_graph_id, g.device, w.correlation_id, g.process_id
+    FROM work w
+    JOIN raw_streams s ON s.id = w.stream_id
+    JOIN raw_gpus g ON g.id = s.gpu_id
+    UNION ALL
+    SELECT NULL, NULL, NULL, graph_id, NULL, correlation_id, process_id
+    FROM raw_graph_events WHERE event = 3
+)
+SELECT min(start_ns) AS start_ns, max(parts.end_ns) AS end_ns,
+       max(parts.end_ns) - min(start_ns) AS duration_ns,
+       coalesce(min(call_graph_id), min(work_graph_id)) AS graph_id,
+       p.pid, min(device) AS device, correlation_id, process_id
+FROM parts
+LEFT JOIN raw_processes p ON p.id = process_id
+GROUP BY process_id, correlation_id;
+
+CREATE VIEW graph_events AS
+SELECT e.time_ns,
+       CASE e.event WHEN 0 THEN 'instantiate' WHEN 1 THEN 'upload' WHEN 2 THEN 'update'
+                    WHEN 3 THEN 'launch' ELSE 'destroy' END AS event,
+       e.graph_id, e.nodes, e.bytes, p.pid, e.correlation_id, e.process_id
+FROM raw_graph_events e
+LEFT JOIN raw_processes p ON p.id = e.process_id;
+
+CREATE VIEW synchronizations AS
+SELECT y.start_ns, y.start_ns + y.duration_ns AS end_ns, y.duration_ns, k.text AS kind,
+       p.pid, y.stream, y.correlation_id, y.process_id
+FROM raw_synchronizations y
+LEFT JOIN raw_strings k ON k.id = y.kind_id
+LEFT JOIN raw_processes p ON p.id = y.process_id;
+
+CREATE VIEW overheads AS
+SELECT o.start_ns, o.start_ns + o.duration_ns AS end_ns, o.duration_ns, k.text AS kind,
+       p.pid, o.correlation_id, o.process_id
+FROM raw_overheads o
+LEFT JOIN raw_strings k ON k.id = o.kind_id
+LEFT JOIN raw_processes p ON p.id = o.process_id;
+
+CREATE VIEW marks AS
+SELECT m.time_ns, n.text AS name, d.text AS domain, p.pid, t.tid, t.process_id
+FROM raw_marks m
+LEFT JOIN raw_strings n ON n.id = m.name_id
+LEFT JOIN raw_strings d ON d.id = m.domain_id
+LEFT JOIN raw_threads t ON t.id = m.thread_id
+LEFT JOIN raw_processes p ON p.id = t.process_id;
+
+CREATE VIEW api_calls AS
+SELECT c.start_ns, c.start_ns + c.duration_ns AS end_ns, c.duration_ns, n.text AS name,
+       p.pid, t.tid, c.correlation_id, c.result, t.process_id
+FROM raw_api_calls c
+LEFT JOIN raw_strings n ON n.id = c.name_id
+LEFT JOIN raw_threads t ON t.id = c.thread_id
+LEFT JOIN raw_processes p ON p.id = t.process_id;
+
+CREATE VIEW ranges AS
+SELECT r.start_ns, r.start_ns + r.duration_ns AS end_ns, r.duration_ns, n.text AS name,
+       d.text AS domain, p.pid, t.tid, r.depth, t.process_id
+FROM raw_ranges r
+LEFT JOIN raw_strings n ON n.id = r.name_id
+LEFT JOIN raw_strings d ON d.id = r.domain_id
+LEFT JOIN raw_threads t ON t.id = r.thread_id
+LEFT JOIN raw_processes p ON p.id = t.process_id;
+
+CREATE VIEW devices AS
+SELECT g.device, max(g.name) AS name, max(g.uuid) AS uuid, max(p.host) AS host,
+       max(g.compute_capability) AS compute_capability, max(g.sm_count) AS sm_count,
+       max(g.memory_bytes) AS memory_bytes
+FROM raw_gpus g
+LEFT JOIN raw_processes p ON p.id = g.process_id
+WHERE g.device IS NOT NULL
+GROUP BY g.device;
+
+CREATE VIEW processes AS
+SELECT id AS process_id, pid, host, rank, command FROM raw_processes;
+
+CREATE VIEW threads AS
+SELECT p.pid, t.tid, t.name, t.process_id
+FROM raw_threads t
+LEFT JOIN raw_processes p ON p.id = t.process_id;
+
+CREATE VIEW meta AS
+SELECT key, value FROM raw_meta;

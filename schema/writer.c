@@ -1,0 +1,262 @@
+#include "schema/writer.h"
+
+#include "common/containers.h"
+#include "schema/catalog.h"
+#include "schema/names.h"
+#include "schema/trace_file.h"
+#include "schema_sql.h"
+
+/* An allocation's repeats come within the same call, so a short memory is enough. */
+enum { REMEMBERED_ALLOCATIONS = 1 << 16 };
+
+struct first_context {
+    struct allocation_key {
+        int64_t process, correlation, operation, address, bytes;
+    } key;
+    int64_t value;
+};
+
+struct writer {
+    sqlite3 *db;
+    enum writer_mode mode;
+    struct store *store;
+    struct catalog *catalog;
+    int64_t *process_ends; /* by id less 1: the latest time seen */
+    struct first_context *newer_allocations, *older_allocations;
+};
+
+static bool create_schema(sqlite3 *db, enum writer_mode mode) {
+    /* The schema goes in before WAL mode, so that the file is a valid trace without its log. */
+    char *sql =
+        formatted("PRAGMA page_size=16384; PRAGMA synchronous=OFF; PRAGMA secure_delete=0;"
+                  "PRAGMA journal_mode=MEMORY; BEGIN; %s %s"
+                  "INSERT INTO raw_meta VALUES ('finished', 0);"
+                  "PRAGMA application_id=%d; PRAGMA user_version=%d; COMMIT; %s",
+                  sql_tables, sql_views, TRACE_APPLICATION_ID, TRACE_FORMAT_VERSION,
+                  mode == WRITER_LIVE ? "PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL;"
+                                        "PRAGMA wal_autocheckpoint=0"
+                                      : "PRAGMA journal_mode=OFF; PRAGMA cache_size=-262144");
+    bool done = database_run(db, sql);
+    free(sql);
+    return done;
+}
+
+struct writer *writer_create(sqlite3 *db, enum writer_mode mode, const char *source) {
+    if (!create_schema(db, mode))
+        return NULL;
+    struct writer *writer = zeroed(1, sizeof *writer);
+    writer->db = db;
+    writer->mode = mode;
+    writer->store = store_create(db);
+    writer->catalog = catalog_create(writer->store);
+    writer_meta(writer, "source", text_value(source));
+    writer_meta(writer, "epoch_unix_ns", integer_value(UNKNOWN));
+    writer_meta(writer, "gtrace_version", text_value(GTRACE_VERSION));
+    return writer;
+}
+
+void writer_destroy(struct writer *writer) {
+    if (!writer)
+        return;
+    catalog_destroy(writer->catalog);
+    store_destroy(writer->store);
+    arrfree(writer->process_ends);
+    hmfree(writer->newer_allocations);
+    hmfree(writer->older_allocations);
+    free(writer);
+}
+
+bool writer_commit(struct writer *writer) {
+    catalog_number_devices(writer->catalog);
+    return store_commit(writer->store, true);
+}
+
+void writer_checkpoint(struct writer *writer) {
+    /* If this fails the rows are still in the log, and the next commit meets the cause. */
+    sqlite3_wal_checkpoint_v2(writer->db, NULL, SQLITE_CHECKPOINT_PASSIVE, NULL, NULL);
+}
+
+bool writer_finish(struct writer *writer) {
+    for (ptrdiff_t i = 0; i < arrlen(writer->process_ends); i++)
+        writer_end_process(writer, i + 1, UNKNOWN);
+    catalog_number_devices(writer->catalog);
+    writer_meta(writer, "finished", integer_value(1));
+    if (!store_commit(writer->store, false))
+        return false;
+    /* A reader that has the trace open keeps it in WAL mode, where it is just as complete. */
+    if (writer->mode == WRITER_LIVE)
+        database_run(writer->db, "PRAGMA busy_timeout=500; PRAGMA wal_checkpoint(TRUNCATE);"
+                                 "PRAGMA journal_mode=DELETE");
+    return true;
+}
+
+int64_t writer_lost_events(const struct writer *writer) {
+    return store_lost_events(writer->store);
+}
+
+void writer_meta(struct writer *writer, const char *key, struct value value) {
+    STORE_RUN(writer->store, "REPLACE INTO raw_meta VALUES (?,?)", text_value(key), value);
+}
+
+void writer_problem(struct writer *writer, const char *code, int64_t count, const char *message) {
+    STORE_RUN(writer->store,
+              "INSERT INTO raw_problems VALUES (?,?,?) ON CONFLICT (code, message)"
+              " DO UPDATE SET count = count + excluded.count",
+              text_value(code), text_value(message), integer_value(count));
+}
+
+int64_t writer_process(struct writer *writer, const struct process_info *info) {
+    arrput(writer->process_ends, UNKNOWN);
+    int64_t id = arrlen(writer->process_ends);
+    STORE_RUN(writer->store, "INSERT INTO raw_processes VALUES (?,?,?,?,?,NULL)", integer_value(id),
+              integer_value(info->pid), text_value(info->host), integer_value(info->rank),
+              text_value(info->command));
+    return id;
+}
+
+int64_t writer_string(struct writer *writer, const char *text) {
+    return text ? catalog_string(writer->catalog, text) : UNKNOWN;
+}
+
+int64_t writer_kernel_name(struct writer *writer, const char *mangled_or_plain) {
+    return catalog_kernel_name(writer->catalog, mangled_or_plain);
+}
+
+int64_t writer_api_name(struct writer *writer, const char *name) {
+    char *plain = api_call_name(name);
+    int64_t id = catalog_string(writer->catalog, plain);
+    free(plain);
+    return id;
+}
+
+static void note_time(struct writer *writer, int64_t process, int64_t time) {
+    int64_t *end = &writer->process_ends[process - 1];
+    *end = larger(*end, time);
+}
+
+static void note_span(struct writer *writer, int64_t process, struct span span) {
+    note_time(writer, process, span.start + larger(span.duration, 0));
+}
+
+void writer_end_process(struct writer *writer, int64_t process, int64_t time) {
+    note_time(writer, process, time);
+    STORE_RUN(writer->store, "UPDATE raw_processes SET end_ns = ? WHERE id = ?",
+              integer_value(writer->process_ends[process - 1]), integer_value(process));
+}
+
+void writer_name_thread(struct writer *writer, int64_t process, int64_t tid, const char *name) {
+    int64_t thread = catalog_thread(writer->catalog, process, tid);
+    STORE_RUN(writer->store, "UPDATE raw_threads SET name = ? WHERE id = ?", text_value(name),
+              integer_value(thread));
+}
+
+void writer_gpu(struct writer *writer, int64_t process, int64_t ordinal,
+                const struct gpu_info *info) {
+    catalog_describe_gpu(writer->catalog, process, ordinal, info);
+}
+
+static int64_t stream_of(struct writer *writer, const struct gpu_work *work) {
+    note_span(writer, work->process, work->span);
+    return catalog_stream(writer->catalog, work);
+}
+
+static int64_t thread_of(struct writer *writer, const struct host_event *event) {
+    note_span(writer, event->process, event->span);
+    return catalog_thread(writer->catalog, event->process, event->tid);
+}
+
+static int64_t size_or_unknown(int64_t bytes) {
+    return bytes < 0 ? UNKNOWN : bytes;
+}
+
+#define WORK_COLUMNS(writer, work)                                                                 \
+    (work)->span.start, (work)->span.duration, stream_of(writer, work), (work)->correlation,       \
+        (work)->graph
+
+void writer_kernel(struct writer *writer, const struct gpu_work *work, int64_t name,
+                   const struct launch_shape *shape, int64_t graph_node) {
+    int64_t shape_id = catalog_shape(writer->catalog, work, name, shape);
+    STORE_EVENT(writer->store, TABLE_KERNELS, WORK_COLUMNS(writer, work), graph_node, shape_id);
+}
+
+void writer_memcpy(struct writer *writer, const struct gpu_work *work, int64_t bytes,
+                   const struct copy_route *route) {
+    int64_t route_id = catalog_route(writer->catalog, work->process, route);
+    STORE_EVENT(writer->store, TABLE_MEMCPYS, WORK_COLUMNS(writer, work), size_or_unknown(bytes),
+                route_id);
+}
+
+void writer_memset(struct writer *writer, const struct gpu_work *work, int64_t bytes) {
+    STORE_EVENT(writer->store, TABLE_MEMSETS, WORK_COLUMNS(writer, work), size_or_unknown(bytes));
+}
+
+void writer_whole_graph(struct writer *writer, const struct gpu_work *work) {
+    STORE_EVENT(writer->store, TABLE_WHOLE_GRAPHS, WORK_COLUMNS(writer, work));
+}
+
+void writer_graph_event(struct writer *writer, const struct graph_event *event) {
+    note_time(writer, event->process, event->time);
+    STORE_EVENT(writer->store, TABLE_GRAPH_EVENTS, event->time, event->process, event->correlation,
+                event->action, event->graph, size_or_unknown(event->nodes),
+                size_or_unknown(event->bytes));
+}
+
+/* CUPTI reports one allocation once for each context on the device. The same context again is a
+ * real repeat: a graph can allocate one address twice in one launch. */
+static bool repeats_for_another_context(struct writer *writer, const struct memory_event *event) {
+    struct allocation_key key = {event->process, event->correlation, event->operation,
+                                 event->address, event->bytes};
+    const struct first_context *first = hmgetp_null(writer->newer_allocations, key);
+    if (!first)
+        first = hmgetp_null(writer->older_allocations, key);
+    if (first)
+        return first->value != event->context;
+    if (hmlen(writer->newer_allocations) == REMEMBERED_ALLOCATIONS) {
+        hmfree(writer->older_allocations);
+        writer->older_allocations = writer->newer_allocations;
+        writer->newer_allocations = NULL;
+    }
+    hmput(writer->newer_allocations, key, event->context);
+    return false;
+}
+
+bool writer_memory_event(struct writer *writer, const struct memory_event *event) {
+    if (event->operation <= MEMORY_FREE && repeats_for_another_context(writer, event))
+        return false;
+    note_time(writer, event->process, event->time);
+    STORE_EVENT(writer->store, TABLE_MEMORY_EVENTS, event->time,
+                catalog_heap(writer->catalog, event), event->correlation, event->operation,
+                event->address, size_or_unknown(event->bytes),
+                size_or_unknown(event->pool_reserved), size_or_unknown(event->pool_used));
+    return true;
+}
+
+void writer_api_call(struct writer *writer, const struct host_event *call, int64_t correlation,
+                     int64_t result) {
+    STORE_EVENT(writer->store, TABLE_API_CALLS, call->span.start, call->span.duration,
+                thread_of(writer, call), correlation, call->name, result);
+}
+
+void writer_synchronization(struct writer *writer, struct span span, int64_t process,
+                            int64_t correlation, int64_t cupti_type, int64_t stream) {
+    STORE_EVENT(writer->store, TABLE_SYNCHRONIZATIONS, span.start, span.duration, process,
+                correlation, writer_string(writer, synchronization_name(cupti_type)),
+                stream == UINT32_MAX ? UNKNOWN : stream);
+}
+
+void writer_overhead(struct writer *writer, struct span span, int64_t process, int64_t correlation,
+                     int64_t kind) {
+    STORE_EVENT(writer->store, TABLE_OVERHEADS, span.start, span.duration, process, correlation,
+                writer_string(writer, overhead_name(kind)));
+}
+
+void writer_range(struct writer *writer, const struct host_event *range, int64_t domain,
+                  int64_t depth) {
+    STORE_EVENT(writer->store, TABLE_RANGES, range->span.start, range->span.duration,
+                thread_of(writer, range), range->name, domain, depth);
+}
+
+void writer_mark(struct writer *writer, const struct host_event *mark, int64_t domain) {
+    STORE_EVENT(writer->store, TABLE_MARKS, mark->span.start, thread_of(writer, mark), mark->name,
+                domain);
+}

@@ -1,0 +1,68 @@
+/* The one way into a trace, for the recorder and the importers alike.
+ *
+ * Events may come in any order. Adding one never fails: the first error is kept, and returned by
+ * the next writer_commit or writer_finish. */
+#pragma once
+
+#include "schema/database.h"
+#include "schema/events.h"
+
+struct writer;
+
+enum writer_mode {
+    WRITER_LIVE, /* readable while it grows, and whole after a kill */
+    WRITER_BULK, /* fastest, and worthless until finished */
+};
+
+/* Sets up the empty database `db`, which the caller closes after writer_destroy. */
+struct writer *writer_create(sqlite3 *db, enum writer_mode mode, const char *source);
+void writer_destroy(struct writer *writer);
+
+/* Makes everything so far visible to readers. */
+bool writer_commit(struct writer *writer);
+
+/* Moves what is committed from the write-ahead log into the file itself. */
+void writer_checkpoint(struct writer *writer);
+
+/* Commits, marks the trace finished, and leaves it as a single file. */
+bool writer_finish(struct writer *writer);
+
+int64_t writer_lost_events(const struct writer *writer);
+
+void writer_meta(struct writer *writer, const char *key, struct value value);
+
+/* A row of the health report. Counts of the same code and message add up. */
+void writer_problem(struct writer *writer, const char *code, int64_t count, const char *message);
+
+/* These return the ids that events refer to. A NULL string is UNKNOWN. */
+int64_t writer_process(struct writer *writer, const struct process_info *info);
+int64_t writer_string(struct writer *writer, const char *text);
+int64_t writer_kernel_name(struct writer *writer, const char *mangled_or_plain);
+int64_t writer_api_name(struct writer *writer, const char *name);
+
+/* A process whose end is never given ends with its last event. */
+void writer_end_process(struct writer *writer, int64_t process, int64_t time);
+void writer_name_thread(struct writer *writer, int64_t process, int64_t tid, const char *name);
+void writer_gpu(struct writer *writer, int64_t process, int64_t ordinal,
+                const struct gpu_info *info);
+
+void writer_kernel(struct writer *writer, const struct gpu_work *work, int64_t name,
+                   const struct launch_shape *shape, int64_t graph_node);
+void writer_memcpy(struct writer *writer, const struct gpu_work *work, int64_t bytes,
+                   const struct copy_route *route);
+void writer_memset(struct writer *writer, const struct gpu_work *work, int64_t bytes);
+void writer_whole_graph(struct writer *writer, const struct gpu_work *work);
+void writer_graph_event(struct writer *writer, const struct graph_event *event);
+
+/* Returns false for a record that only repeats an earlier one for another context. */
+bool writer_memory_event(struct writer *writer, const struct memory_event *event);
+
+void writer_api_call(struct writer *writer, const struct host_event *call, int64_t correlation,
+                     int64_t result);
+void writer_synchronization(struct writer *writer, struct span span, int64_t process,
+                            int64_t correlation, int64_t cupti_type, int64_t stream);
+void writer_overhead(struct writer *writer, struct span span, int64_t process, int64_t correlation,
+                     int64_t kind);
+void writer_range(struct writer *writer, const struct host_event *range, int64_t domain,
+                  int64_t depth);
+void writer_mark(struct writer *writer, const struct host_event *mark, int64_t domain);
