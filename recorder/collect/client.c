@@ -1,0 +1,186 @@
+#include "recorder/collect/client.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "common/containers.h"
+#include "recorder/collect/process_table.h"
+
+enum { DRAIN_BYTES = 64 * 1024 };
+
+static bool send_descriptor(int socket, int descriptor) {
+    alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof descriptor)] = {0};
+    struct iovec data = {"", 1};
+    struct msghdr message = {.msg_iov = &data,
+                             .msg_iovlen = 1,
+                             .msg_control = control,
+                             .msg_controllen = sizeof control};
+    struct cmsghdr *rights = CMSG_FIRSTHDR(&message);
+    *rights = (struct cmsghdr){
+        .cmsg_len = CMSG_LEN(sizeof descriptor), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
+    memcpy(CMSG_DATA(rights), &descriptor, sizeof descriptor);
+    return sendmsg(socket, &message, MSG_NOSIGNAL | MSG_DONTWAIT) == 1;
+}
+
+/* Sealed, so that the process cannot shrink the memory under us. Pages cost nothing until used. */
+static struct channel *share_channel(int socket, struct channel_options options) {
+    struct channel *channel = MAP_FAILED;
+    int memory = memfd_create("gtrace", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+    if (memory >= 0 && ftruncate(memory, sizeof *channel) == 0 &&
+        fcntl(memory, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_SEAL) == 0)
+        channel = mmap(NULL, sizeof *channel, PROT_READ | PROT_WRITE, MAP_SHARED, memory, 0);
+    if (channel != MAP_FAILED) {
+        channel->version = PROTOCOL_VERSION;
+        channel->options = options;
+        channel->heartbeat = 1;
+    }
+    bool shared = channel != MAP_FAILED && send_descriptor(socket, memory);
+    if (!shared)
+        set_error("%s", strerror(errno));
+    if (!shared && channel != MAP_FAILED)
+        munmap(channel, sizeof *channel);
+    if (memory >= 0)
+        close(memory);
+    return shared ? channel : NULL;
+}
+
+struct client *client_create(struct recording *recording, int socket, pid_t pid,
+                             struct channel_options options) {
+    /* The process waits for our answer, so until then it is there to be looked up. */
+    struct client client = {recording, .pid = pid, .start_ticks = process_start_ticks(pid),
+                            .command = process_command(pid)};
+    client.channel = share_channel(socket, options);
+    if (!client.channel) {
+        free(client.command);
+        return NULL;
+    }
+    return memcpy(zeroed(1, sizeof client), &client, sizeof client);
+}
+
+static bool is_attached(struct client *client) {
+    if (!client->decoder && client->channel->attached) {
+        char host[HOST_NAME_MAX + 1] = "";
+        gethostname(host, HOST_NAME_MAX);
+        struct process_info info = {client->pid, client->channel->rank, host, client->command};
+        client->process = writer_process(client->recording->writer, &info);
+        client->decoder = decoder_create(client->recording, client->process);
+        client->recording->tally.processes++;
+    }
+    return client->decoder != NULL;
+}
+
+/* Returns how far to advance, or 0 if the ring holds garbage here. */
+static size_t read_message(struct client *client, const unsigned char *ring, uint64_t position,
+                           uint64_t available) {
+    static uint64_t copy[MESSAGE_LIMIT / 8]; /* so that it cannot change while it is checked */
+    size_t offset = position % RING_BYTES;
+    size_t contiguous = RING_BYTES - offset;
+    struct message_header header;
+    memcpy(&header, ring + offset, sizeof header);
+    if (header.type == MESSAGE_PADDING)
+        return contiguous <= available ? contiguous : 0;
+    size_t size = (size_t)header.words * 8;
+    if (size > available || size > contiguous || size > sizeof copy)
+        return 0;
+    return decoder_accept(client->decoder, memcpy(copy, ring + offset, size), size) ? size : 0;
+}
+
+static bool drain_ring(struct client *client, uint32_t ring, uint64_t most_bytes) {
+    struct ring_positions *shared = &client->channel->rings[ring];
+    uint64_t written = atomic_load_explicit(&shared->written, memory_order_acquire) & ~UINT64_C(7);
+    const uint64_t first = client->read[ring];
+    uint64_t position = first;
+    while (position != written && position - first < most_bytes) {
+        uint64_t available = written - position;
+        size_t size = available > RING_BYTES
+                          ? 0
+                          : read_message(client, client->channel->data[ring], position, available);
+        if (size == 0)
+            recording_problem(
+                client->recording, "corrupt_records", 1,
+                "the program overwrote gtrace's shared memory, and records were lost");
+        position = size ? position + size : written;
+    }
+    if (position == first)
+        return false;
+    client->read[ring] = position;
+    atomic_store_explicit(&shared->read, position, memory_order_release);
+    return true;
+}
+
+static bool drain(struct client *client, uint64_t most_bytes) {
+    if (!is_attached(client))
+        return false;
+    bool any = false;
+    uint32_t rings = (uint32_t)smaller(client->channel->rings_used, RING_COUNT);
+    for (uint32_t ring = 0; ring < rings; ring++)
+        any |= drain_ring(client, ring, most_bytes);
+    return any;
+}
+
+bool client_drain(struct client *client) {
+    return drain(client, DRAIN_BYTES);
+}
+
+static void count_drops(struct client *client, uint64_t total, uint64_t *counted,
+                        const char *message) {
+    if (total <= *counted)
+        return;
+    int64_t count = (int64_t)(total - *counted < INT32_MAX ? total - *counted : INT32_MAX);
+    *counted = total;
+    client->recording->tally.dropped += count;
+    recording_problem(client->recording, "dropped_records", count, message);
+}
+
+void client_tick(struct client *client) {
+    struct channel *channel = client->channel;
+    channel->heartbeat++;
+    count_drops(client, channel->dropped_messages, &client->dropped_messages,
+                "records were dropped because gtrace stalled; write the trace to a faster disk");
+    count_drops(client, channel->dropped_by_cupti, &client->dropped_by_cupti,
+                "CUPTI dropped records because they came faster than they could be stored");
+}
+
+bool client_is_running(const struct client *client) {
+    return process_is_running(client->pid, client->start_ticks);
+}
+
+void client_request_flush(struct client *client) {
+    client->channel->flushes_requested++;
+}
+
+bool client_is_flushing(const struct client *client) {
+    const struct channel *channel = client->channel;
+    return channel->cupti_state == CUPTI_ACTIVE &&
+           channel->flushes_done != channel->flushes_requested;
+}
+
+void client_finish(struct client *client) {
+    struct recording *recording = client->recording;
+    client->channel->closed = 1;
+    drain(client, RING_BYTES);
+    client_tick(client);
+    if (client->decoder) {
+        decoder_destroy(client->decoder);
+        writer_end_process(recording->writer, client->process,
+                           time_since(read_clock(CLOCK_REALTIME), recording->zero));
+    }
+    uint32_t state = client->channel->cupti_state;
+    recording->tally.cuda_processes += state != CUPTI_UNUSED;
+    recording->tally.cupti_unavailable |= state == CUPTI_UNAVAILABLE;
+    if (state == CUPTI_ACTIVE) {
+        char *message = formatted("process %d ended without a final flush, so its last GPU work "
+                                  "may be missing",
+                                  client->pid);
+        recording_problem(recording, "cut_short", 1, message);
+        recording->tally.cut_short++;
+        free(message);
+    }
+    munmap(client->channel, sizeof *client->channel);
+    free(client->command);
+    free(client);
+}

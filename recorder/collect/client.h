@@ -1,0 +1,37 @@
+/* One recorded process, as the collector sees it: its shared memory, and whether it still runs. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "recorder/collect/decoder.h"
+
+struct client {
+    struct recording *recording;
+    struct channel *channel;
+    pid_t pid;
+    uint64_t start_ticks; /* tells the process from a later one with its pid */
+    char *command;
+    int64_t process;
+    struct decoder *decoder;   /* NULL until the process has attached */
+    uint64_t read[RING_COUNT]; /* our own copy, as the process could change the shared one */
+    uint64_t dropped_messages, dropped_by_cupti;
+};
+
+/* Hands a new channel to the process at the other end of `socket`. NULL on failure. */
+struct client *client_create(struct recording *recording, int socket, pid_t pid,
+                             struct channel_options options);
+
+/* Reads a bounded share of each ring, so that no process starves another. True if it read any. */
+bool client_drain(struct client *client);
+
+/* Shows the process that we are alive, and counts what it has dropped since the last time. */
+void client_tick(struct client *client);
+
+bool client_is_running(const struct client *client);
+
+/* Asks for a forced flush of CUPTI, and tells whether one is still outstanding. */
+void client_request_flush(struct client *client);
+bool client_is_flushing(const struct client *client);
+
+/* Reads all that is left and lets go of the process, which need not have ended. */
+void client_finish(struct client *client);

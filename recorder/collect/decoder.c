@@ -1,0 +1,328 @@
+#include "recorder/collect/decoder.h"
+
+#include <stdio.h>
+
+#include "common/containers.h"
+#include "common/text.h"
+#include "recorder/collect/open_ranges.h"
+
+enum { WARNING_LIMIT = 10 };
+
+struct thread_names {
+    uint32_t key; /* the tid */
+    int32_t kernels[NAME_SLOTS], calls[NAME_SLOTS];
+};
+
+struct decoder {
+    struct recording *recording;
+    struct writer *writer;
+    struct tally *tally;
+    int64_t process;
+    struct open_ranges ranges;
+    struct thread_names *names;
+    struct {
+        uint64_t key; /* an executable graph's handle */
+        int64_t value;
+    } * graph_ids;
+    int64_t graph_count;
+};
+
+struct message {
+    enum message_type type;
+    uint32_t tid;
+    const void *body;
+    const char *texts[2];
+};
+
+void recording_problem(struct recording *recording, const char *code, int64_t count,
+                       const char *message) {
+    writer_problem(recording->writer, code, count, message);
+    FOR_EACH (warning, recording->warnings)
+        if (strcmp(*warning, message) == 0)
+            return;
+    if (arrlen(recording->warnings) < WARNING_LIMIT)
+        arrput(recording->warnings, formatted("%s", message));
+}
+
+struct decoder *decoder_create(struct recording *recording, int64_t process) {
+    struct decoder *decoder = zeroed(1, sizeof *decoder);
+    *decoder = (struct decoder){recording, recording->writer, &recording->tally, process,
+                                .ranges = {.writer = recording->writer}};
+    return decoder;
+}
+
+void decoder_destroy(struct decoder *decoder) {
+    ranges_abandon_all(&decoder->ranges);
+    hmfree(decoder->names);
+    hmfree(decoder->graph_ids);
+    free(decoder);
+}
+
+static int64_t time_of(const struct decoder *decoder, int64_t time) {
+    return time ? time_since(time, decoder->recording->zero) : UNKNOWN;
+}
+
+/* A start of 0 would be 1970, so here it is invalid whatever the end. */
+static struct span span_of(const struct decoder *decoder, int64_t start, int64_t end) {
+    return span_between(start, start ? end : 0, decoder->recording->zero);
+}
+
+static struct gpu_work work_of(const struct decoder *decoder, const struct work_message *work) {
+    return (struct gpu_work){span_of(decoder, work->start, work->end),
+                             decoder->process,
+                             work->ordinal,
+                             work->context,
+                             work->stream,
+                             unless_zero(work->correlation),
+                             unless_zero(work->graph)};
+}
+
+static bool on_thread_break(struct decoder *decoder, const struct message *message) {
+    ranges_abandon_thread(&decoder->ranges, message->tid);
+    (void)hmdel(decoder->names, message->tid);
+    return true;
+}
+
+static bool on_problem(struct decoder *decoder, const struct message *message) {
+    recording_problem(decoder->recording, message->texts[0], 1, message->texts[1]);
+    return true;
+}
+
+static bool on_meta(struct decoder *decoder, const struct message *message) {
+    if (!starts_with(message->texts[0], "cupti_"))
+        return false;
+    writer_meta(decoder->writer, message->texts[0], text_value(message->texts[1]));
+    return true;
+}
+
+static bool on_nvtx_begin(struct decoder *decoder, const struct message *message) {
+    const struct nvtx_message *nvtx = message->body;
+    struct open_range range = {
+        .event = {{time_of(decoder, nvtx->time), UNKNOWN},
+                  decoder->process,
+                  message->tid,
+                  writer_string(decoder->writer, message->texts[0])},
+        .domain = nvtx->has_domain ? writer_string(decoder->writer, message->texts[1]) : UNKNOWN,
+        .depth = nvtx->depth >= 0 ? nvtx->depth : UNKNOWN,
+        .id = nvtx->id,
+    };
+    if (message->type == MESSAGE_MARK)
+        writer_mark(decoder->writer, &range.event, range.domain);
+    else if (message->type == MESSAGE_PUSH)
+        ranges_push(&decoder->ranges, &range);
+    else
+        ranges_start(&decoder->ranges, &range);
+    ++*(message->type == MESSAGE_MARK ? &decoder->tally->marks : &decoder->tally->ranges);
+    return true;
+}
+
+static bool on_nvtx_end(struct decoder *decoder, const struct message *message) {
+    const struct nvtx_message *nvtx = message->body;
+    if (message->type == MESSAGE_POP)
+        ranges_pop(&decoder->ranges, message->tid, nvtx->id, time_of(decoder, nvtx->time));
+    else
+        ranges_end(&decoder->ranges, nvtx->id, time_of(decoder, nvtx->time));
+    return true;
+}
+
+static bool on_thread_name(struct decoder *decoder, const struct message *message) {
+    const struct id_message *thread = message->body;
+    writer_name_thread(decoder->writer, decoder->process, (uint32_t)thread->id, message->texts[0]);
+    return true;
+}
+
+static struct thread_names *names_of(struct decoder *decoder, uint32_t tid) {
+    struct thread_names *names = hmgetp_null(decoder->names, tid);
+    if (names)
+        return names;
+    struct thread_names none = {.key = tid};
+    hmputs(decoder->names, none);
+    return hmgetp(decoder->names, tid);
+}
+
+static bool on_name(struct decoder *decoder, const struct message *message) {
+    uint64_t slot = ((const struct id_message *)message->body)->id;
+    if (slot >= NAME_SLOTS)
+        return false;
+    struct thread_names *names = names_of(decoder, message->tid);
+    if (message->type == MESSAGE_KERNEL_NAME)
+        names->kernels[slot] = (int32_t)writer_kernel_name(decoder->writer, message->texts[0]);
+    else
+        names->calls[slot] = (int32_t)writer_api_name(decoder->writer, message->texts[0]);
+    return true;
+}
+
+static bool on_kernel(struct decoder *decoder, const struct message *message) {
+    const struct kernel_message *kernel = message->body;
+    int64_t name = names_of(decoder, message->tid)->kernels[kernel->name_slot % NAME_SLOTS];
+    if (!name)
+        return false;
+    struct gpu_work work = work_of(decoder, &kernel->work);
+    writer_kernel(decoder->writer, &work, name, &kernel->shape,
+                  unless_zero((int64_t)kernel->graph_node));
+    decoder->tally->kernels++;
+    return true;
+}
+
+static bool on_memcpy(struct decoder *decoder, const struct message *message) {
+    const struct copy_message *copy = message->body;
+    struct gpu_work work = work_of(decoder, &copy->work);
+    struct copy_route route = {copy->copy_kind, copy->src_kind, copy->dst_kind,
+                               copy->has_peers ? copy->src_ordinal : UNKNOWN,
+                               copy->has_peers ? copy->dst_ordinal : UNKNOWN};
+    writer_memcpy(decoder->writer, &work, copy->bytes, &route);
+    decoder->tally->copies++;
+    return true;
+}
+
+static bool on_memset(struct decoder *decoder, const struct message *message) {
+    const struct copy_message *fill = message->body;
+    struct gpu_work work = work_of(decoder, &fill->work);
+    writer_memset(decoder->writer, &work, fill->bytes);
+    decoder->tally->memsets++;
+    return true;
+}
+
+static bool on_whole_graph(struct decoder *decoder, const struct message *message) {
+    struct gpu_work work = work_of(decoder, message->body);
+    writer_whole_graph(decoder->writer, &work);
+    decoder->tally->whole_graphs++;
+    return true;
+}
+
+static bool on_memory(struct decoder *decoder, const struct message *message) {
+    const struct memory_message *memory = message->body;
+    if (memory->operation > MEMORY_RESET || memory->allocator > ALLOCATOR_POOL)
+        return false;
+    struct memory_event event = {.operation = memory->operation,
+                                 .allocator = memory->allocator,
+                                 .time = time_of(decoder, memory->time),
+                                 .process = decoder->process,
+                                 .ordinal = memory->ordinal,
+                                 .context = memory->context,
+                                 .correlation = unless_zero(memory->correlation),
+                                 .kind = memory->kind,
+                                 .address = memory->address,
+                                 .bytes = memory->bytes,
+                                 .pool = memory->pool,
+                                 .pool_reserved = memory->pool_reserved,
+                                 .pool_used = memory->pool_used};
+    if (writer_memory_event(decoder->writer, &event) && event.operation == MEMORY_ALLOCATE)
+        decoder->tally->allocations++;
+    return true;
+}
+
+/* Before CUPTI 12.3 only the handle is known, and the driver reuses handles. */
+static int64_t graph_id_of(struct decoder *decoder, const struct graph_message *graph) {
+    if (!graph->handle)
+        return unless_zero(graph->graph);
+    int64_t id = hmget(decoder->graph_ids, graph->handle);
+    if (!id) {
+        id = ++decoder->graph_count;
+        hmput(decoder->graph_ids, graph->handle, id);
+    }
+    if (graph->action == GRAPH_DESTROY)
+        (void)hmdel(decoder->graph_ids, graph->handle);
+    return id;
+}
+
+static bool on_graph(struct decoder *decoder, const struct message *message) {
+    const struct graph_message *graph = message->body;
+    if (graph->action > GRAPH_DESTROY)
+        return false;
+    struct graph_event event = {graph->action,
+                                time_of(decoder, graph->time),
+                                decoder->process,
+                                unless_zero(graph->correlation),
+                                graph_id_of(decoder, graph),
+                                graph->nodes,
+                                graph->bytes};
+    writer_graph_event(decoder->writer, &event);
+    decoder->tally->graph_launches += graph->action == GRAPH_LAUNCH;
+    return true;
+}
+
+static bool on_api_call(struct decoder *decoder, const struct message *message) {
+    const struct api_message *api = message->body;
+    struct host_event call = {span_of(decoder, api->start, api->end), decoder->process, api->tid,
+                              names_of(decoder, message->tid)->calls[api->name_slot % NAME_SLOTS]};
+    if (!call.name)
+        return false;
+    writer_api_call(decoder->writer, &call, unless_zero(api->correlation), api->result);
+    decoder->tally->api_calls++;
+    decoder->tally->failed_calls += api->result != 0;
+    return true;
+}
+
+static bool on_wait(struct decoder *decoder, const struct message *message) {
+    const struct wait_message *wait = message->body;
+    struct span span = span_of(decoder, wait->start, wait->end);
+    int64_t correlation = unless_zero(wait->correlation);
+    if (message->type == MESSAGE_OVERHEAD)
+        writer_overhead(decoder->writer, span, decoder->process, correlation, wait->kind);
+    else
+        writer_synchronization(decoder->writer, span, decoder->process, correlation, wait->kind,
+                               wait->stream);
+    return true;
+}
+
+static bool on_device(struct decoder *decoder, const struct message *message) {
+    const struct device_message *device = message->body;
+    char uuid[40];
+    char *out = uuid;
+    bool has_uuid = false;
+    for (int i = 0; i < 16; i++) {
+        out += sprintf(out, i >= 4 && i <= 10 && i % 2 == 0 ? "-%02x" : "%02x", device->uuid[i]);
+        has_uuid |= device->uuid[i] != 0;
+    }
+    struct gpu_info info = {*message->texts[0] ? message->texts[0] : NULL, has_uuid ? uuid : NULL,
+                            unless_zero(device->memory_bytes), device->limits};
+    writer_gpu(decoder->writer, decoder->process, device->ordinal, &info);
+    return true;
+}
+
+static const struct handler {
+    bool (*accept)(struct decoder *, const struct message *);
+    size_t body_size;
+} handlers[MESSAGE_TYPE_COUNT] = {
+    [MESSAGE_THREAD_BREAK] = {on_thread_break, 0},
+    [MESSAGE_PROBLEM] = {on_problem, 0},
+    [MESSAGE_META] = {on_meta, 0},
+    [MESSAGE_PUSH] = {on_nvtx_begin, sizeof(struct nvtx_message)},
+    [MESSAGE_POP] = {on_nvtx_end, sizeof(struct nvtx_message)},
+    [MESSAGE_RANGE_START] = {on_nvtx_begin, sizeof(struct nvtx_message)},
+    [MESSAGE_RANGE_END] = {on_nvtx_end, sizeof(struct nvtx_message)},
+    [MESSAGE_MARK] = {on_nvtx_begin, sizeof(struct nvtx_message)},
+    [MESSAGE_THREAD_NAME] = {on_thread_name, sizeof(struct id_message)},
+    [MESSAGE_KERNEL_NAME] = {on_name, sizeof(struct id_message)},
+    [MESSAGE_API_NAME] = {on_name, sizeof(struct id_message)},
+    [MESSAGE_KERNEL] = {on_kernel, sizeof(struct kernel_message)},
+    [MESSAGE_MEMCPY] = {on_memcpy, sizeof(struct copy_message)},
+    [MESSAGE_MEMSET] = {on_memset, sizeof(struct copy_message)},
+    [MESSAGE_WHOLE_GRAPH] = {on_whole_graph, sizeof(struct work_message)},
+    [MESSAGE_MEMORY] = {on_memory, sizeof(struct memory_message)},
+    [MESSAGE_GRAPH] = {on_graph, sizeof(struct graph_message)},
+    [MESSAGE_API_CALL] = {on_api_call, sizeof(struct api_message)},
+    [MESSAGE_SYNCHRONIZATION] = {on_wait, sizeof(struct wait_message)},
+    [MESSAGE_OVERHEAD] = {on_wait, sizeof(struct wait_message)},
+    [MESSAGE_DEVICE] = {on_device, sizeof(struct device_message)},
+};
+
+bool decoder_accept(struct decoder *decoder, const void *bytes, size_t size) {
+    const struct message_header *header = bytes;
+    if (size < sizeof *header || header->type >= MESSAGE_TYPE_COUNT)
+        return false;
+    const struct handler *handler = &handlers[header->type];
+    if (!handler->accept || size < sizeof *header + handler->body_size)
+        return false;
+    struct message message = {header->type, header->tid, .body = header + 1};
+    const char *text = (const char *)message.body + handler->body_size;
+    const char *end = (const char *)bytes + size;
+    for (int i = 0; i < 2; i++) {
+        message.texts[i] = text;
+        text = memchr(text, '\0', end - text);
+        if (!text++)
+            return false;
+    }
+    return handler->accept(decoder, &message);
+}

@@ -1,0 +1,70 @@
+#include "recorder/collect/open_ranges.h"
+
+#include "common/containers.h"
+
+static void write_range(struct open_ranges *ranges, struct open_range range, int64_t end) {
+    struct span *span = &range.event.span;
+    if (end != UNKNOWN && span->start != UNKNOWN)
+        *span = end >= span->start ? (struct span){span->start, end - span->start}
+                                   : (struct span){UNKNOWN, UNKNOWN};
+    writer_range(ranges->writer, &range.event, range.domain, range.depth);
+}
+
+void ranges_push(struct open_ranges *ranges, const struct open_range *range) {
+    struct thread_stack *stack = hmgetp_null(ranges->stacks, range->event.tid);
+    if (!stack) {
+        hmput(ranges->stacks, range->event.tid, NULL);
+        stack = hmgetp(ranges->stacks, range->event.tid);
+    }
+    arrput(stack->value, *range);
+}
+
+/* Each domain has a stack of its own, so the range to end need not be the last one pushed. */
+void ranges_pop(struct open_ranges *ranges, int64_t tid, uint64_t domain, int64_t time) {
+    struct open_range *stack = hmget(ranges->stacks, tid);
+    for (ptrdiff_t i = arrlen(stack) - 1; i >= 0; i--) {
+        if (stack[i].id == domain) {
+            write_range(ranges, stack[i], time);
+            arrdel(stack, i);
+            return;
+        }
+    }
+}
+
+void ranges_start(struct open_ranges *ranges, const struct open_range *range) {
+    const struct early_end *end = hmgetp_null(ranges->early_ends, range->id);
+    if (!end) {
+        hmput(ranges->started, range->id, *range);
+        return;
+    }
+    write_range(ranges, *range, end->value);
+    (void)hmdel(ranges->early_ends, range->id);
+}
+
+void ranges_end(struct open_ranges *ranges, uint64_t id, int64_t time) {
+    const struct started_range *started = hmgetp_null(ranges->started, id);
+    if (!started) {
+        hmput(ranges->early_ends, id, time);
+        return;
+    }
+    write_range(ranges, started->value, time);
+    (void)hmdel(ranges->started, id);
+}
+
+void ranges_abandon_thread(struct open_ranges *ranges, int64_t tid) {
+    struct open_range *stack = hmget(ranges->stacks, tid);
+    FOR_EACH (range, stack)
+        write_range(ranges, *range, UNKNOWN);
+    arrfree(stack);
+    (void)hmdel(ranges->stacks, tid);
+}
+
+void ranges_abandon_all(struct open_ranges *ranges) {
+    while (hmlen(ranges->stacks))
+        ranges_abandon_thread(ranges, ranges->stacks[0].key);
+    for (ptrdiff_t i = 0; i < hmlen(ranges->started); i++)
+        write_range(ranges, ranges->started[i].value, UNKNOWN);
+    hmfree(ranges->stacks);
+    hmfree(ranges->started);
+    hmfree(ranges->early_ends);
+}

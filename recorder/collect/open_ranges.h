@@ -1,0 +1,35 @@
+/* Pairs the two halves of one process's NVTX ranges. */
+#pragma once
+
+#include "schema/writer.h"
+
+struct open_range {
+    struct host_event event; /* with no duration yet */
+    int64_t domain, depth;
+    uint64_t id; /* of a start/end range; for a pushed one, of its domain */
+};
+
+struct open_ranges {
+    struct writer *writer;
+    struct thread_stack {
+        int64_t key; /* the tid */
+        struct open_range *value;
+    } * stacks;
+    struct started_range {
+        uint64_t key;
+        struct open_range value;
+    } * started;
+    struct early_end { /* another thread's ring may be read before the one with the start */
+        uint64_t key;
+        int64_t value;
+    } * early_ends;
+};
+
+void ranges_push(struct open_ranges *ranges, const struct open_range *range);
+void ranges_pop(struct open_ranges *ranges, int64_t tid, uint64_t domain, int64_t time);
+void ranges_start(struct open_ranges *ranges, const struct open_range *range);
+void ranges_end(struct open_ranges *ranges, uint64_t id, int64_t time);
+
+/* These write what is open with no end: one thread's pushed ranges, or everything. */
+void ranges_abandon_thread(struct open_ranges *ranges, int64_t tid);
+void ranges_abandon_all(struct open_ranges *ranges);

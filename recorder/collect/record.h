@@ -1,0 +1,13 @@
+#pragma once
+
+#include <stdbool.h>
+
+struct record_options {
+    char *const *arguments; /* the program and its arguments, ending with NULL */
+    const char *output;     /* a name pattern, or NULL for the default */
+    const char *cupti;      /* a libcupti to use if the program has loaded none, or NULL */
+    bool force, graph_bytes;
+};
+
+/* Runs the program and records it. Returns its exit status, or dies by its signal. */
+int record_program(const struct record_options *options);

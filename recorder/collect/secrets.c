@@ -1,0 +1,67 @@
+#include "recorder/collect/secrets.h"
+
+#include <regex.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* A secret's name, such as --api-key or HF_TOKEN_2, but not --tokenizer or --max-tokens. */
+#define SECRET_NAME                                                                                \
+    "(token|key|pass|passwd|password|passphrase|pwd|secrets?|credentials?|auth|authorization|"     \
+    "bearer)([-_.0-9][-_.[:alnum:]]*)?"
+
+static void append_quoted(sqlite3_str *command, const char *word, size_t length, bool masked) {
+    static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
+                                "_-+=/.,:@%";
+    bool quoted = strspn(word, plain) < length || (length == 0 && !masked);
+    sqlite3_str_appendall(command, sqlite3_str_length(command) ? " " : "");
+    sqlite3_str_appendall(command, quoted ? "'" : "");
+    for (size_t i = 0; i < length; i++)
+        sqlite3_str_appendf(command, word[i] == '\'' ? "'\\''" : "%c", word[i]);
+    sqlite3_str_appendall(command, masked ? "***" : "");
+    sqlite3_str_appendall(command, quoted ? "'" : "");
+}
+
+char *masked_command(char *const *arguments) {
+    /* An argument can be a whole script, whose quoting we cannot follow: mask all the rest of it.
+     */
+    regex_t value_follows;
+    regex_t value_is_next;
+    regcomp(&value_follows, SECRET_NAME "[\"']?[=:[:space:]]|://[^/@:[:space:]]*:[^/@]*@",
+            REG_EXTENDED | REG_ICASE);
+    regcomp(&value_is_next, "^-[-_.[:alnum:]]*" SECRET_NAME "$", REG_EXTENDED | REG_ICASE);
+
+    sqlite3_str *command = sqlite3_str_new(NULL);
+    bool is_value = false;
+    for (char *const *argument = arguments; *argument; argument++) {
+        regmatch_t match;
+        if (is_value) {
+            append_quoted(command, "", 0, true);
+        } else if (regexec(&value_follows, *argument, 1, &match, 0) == 0) {
+            bool in_url = (*argument)[match.rm_eo - 1] == '@';
+            append_quoted(command, *argument,
+                          in_url ? match.rm_so + strlen("://") : (size_t)match.rm_eo, true);
+        } else {
+            append_quoted(command, *argument, strlen(*argument), false);
+        }
+        is_value = regexec(&value_is_next, *argument, 0, NULL, 0) == 0;
+    }
+    regfree(&value_follows);
+    regfree(&value_is_next);
+    char *result = formatted("%s", sqlite3_str_length(command) ? sqlite3_str_value(command) : "");
+    sqlite3_free(sqlite3_str_finish(command));
+    return result;
+}
+
+void store_allowed_environment(struct writer *writer) {
+    static const char *const allowed[] = {
+        "CUDA_VISIBLE_DEVICES", "RANK",      "LOCAL_RANK", "WORLD_SIZE",   "OMPI_COMM_WORLD_RANK",
+        "OMPI_COMM_WORLD_SIZE", "PMIX_RANK", "PMI_RANK",   "SLURM_PROCID", "SLURM_JOB_ID",
+    };
+    for (size_t i = 0; i < COUNT_OF(allowed); i++) {
+        const char *value = getenv(allowed[i]);
+        char *key = formatted("env.%s", allowed[i]);
+        if (value)
+            writer_meta(writer, key, text_value(value));
+        free(key);
+    }
+}

@@ -1,0 +1,70 @@
+#include "recorder/inject/buffers.h"
+
+#include <sys/mman.h>
+
+#include "recorder/inject/activity.h"
+#include "recorder/inject/channel.h"
+#include "recorder/inject/cupti_library.h"
+
+/* Small buffers, since one unfinished kernel holds back its whole buffer. */
+enum { BUFFER_BYTES = 1 << 20, BUFFER_CAP = 256, BUFFER_SLOTS = 4096 };
+
+static struct slot {
+    atomic_bool lent;
+    _Atomic(uint8_t *) memory;
+} slots[BUFFER_SLOTS];
+
+static uint8_t *lend(size_t slot_count) {
+    for (struct slot *slot = slots; slot < slots + slot_count; slot++) {
+        if (slot->lent || atomic_exchange(&slot->lent, true))
+            continue;
+        if (!slot->memory) {
+            void *memory = mmap(NULL, BUFFER_BYTES, PROT_READ | PROT_WRITE,
+                                MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+            if (memory == MAP_FAILED) {
+                slot->lent = false;
+                return NULL;
+            }
+            slot->memory = memory;
+        }
+        return slot->memory;
+    }
+    return NULL;
+}
+
+void CUPTIAPI buffer_requested(uint8_t **buffer, size_t *size, size_t *most_records) {
+    *buffer = lend(BUFFER_CAP);
+    if (!*buffer) {
+        struct wait_message wait = {read_clock(CLOCK_REALTIME), .kind = OVERHEAD_COLLECTOR_WAIT};
+        static atomic_bool waiting_failed; /* then the buffers are stuck, not merely queued */
+        for (int naps = waiting_failed ? 0 : 100; naps > 0 && !*buffer; naps--) {
+            nanosleep(&(struct timespec){.tv_nsec = MILLISECOND}, NULL);
+            *buffer = lend(BUFFER_CAP);
+        }
+        wait.end = read_clock(CLOCK_REALTIME);
+        if (!waiting_failed)
+            CHANNEL_SEND(MESSAGE_OVERHEAD, wait);
+        waiting_failed = !*buffer;
+    }
+    /* From 12.9 a refusal drops records and counts them. Before, it can crash the program. */
+    if (!*buffer && cupti.version < CUPTI_12_9)
+        *buffer = lend(BUFFER_SLOTS);
+    *size = *buffer ? BUFFER_BYTES : 0;
+    *most_records = 0;
+}
+
+void CUPTIAPI buffer_completed(CUcontext context, uint32_t stream, uint8_t *buffer, size_t size,
+                               size_t valid_size) {
+    (void)context;
+    (void)stream;
+    (void)size;
+    /* A buffer that is in no slot is another profiler's. */
+    for (struct slot *slot = slots; buffer && slot < slots + BUFFER_SLOTS; slot++) {
+        if (slot->memory == buffer) {
+            send_activity_records(buffer, valid_size);
+            memset(buffer, 0, valid_size);
+            slot->lent = false;
+            return;
+        }
+    }
+}

@@ -1,0 +1,217 @@
+#include "recorder/inject/channel.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "recorder/inject/connection.h"
+
+/* How long the collector may show no sign of life before messages are dropped. */
+#define PATIENCE (2 * SECOND)
+
+/* Room for the two small messages that may go before the one being sent. */
+enum { SHARED_RING = 0, PREAMBLE_BYTES = 256 };
+
+static struct process_state {
+    pthread_mutex_t connect_lock, shared_ring_lock;
+    struct channel *channel;
+    atomic_bool connect_tried;
+    atomic_bool ring_taken[RING_COUNT];
+    _Atomic uint64_t stalled_heartbeat; /* the value at which some thread gave up waiting */
+} process = {.connect_lock = PTHREAD_MUTEX_INITIALIZER,
+             .shared_ring_lock = PTHREAD_MUTEX_INITIALIZER};
+
+static _Thread_local struct thread_state {
+    struct channel *channel; /* NULL until the thread has a ring */
+    uint32_t ring, tid;
+    bool lost_messages;
+} this_thread;
+
+static pthread_key_t thread_exit_key;
+static bool has_thread_exit_key;
+
+/* Our system calls must neither change errno nor be a place where the thread is cancelled. */
+struct caller_state {
+    int error, cancel_state;
+};
+
+static struct caller_state save_caller_state(void) {
+    struct caller_state state = {.error = errno};
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &state.cancel_state);
+    return state;
+}
+
+static void restore_caller_state(struct caller_state state) {
+    pthread_setcancelstate(state.cancel_state, NULL);
+    errno = state.error;
+}
+
+struct channel *channel_get(void) {
+    if (!process.connect_tried) {
+        struct caller_state caller = save_caller_state();
+        pthread_mutex_lock(&process.connect_lock);
+        if (!process.connect_tried)
+            process.channel = connect_to_collector();
+        process.connect_tried = true;
+        pthread_mutex_unlock(&process.connect_lock);
+        restore_caller_state(caller);
+    }
+    return process.channel;
+}
+
+static bool take_ring(struct thread_state *thread) {
+    struct channel *channel = channel_get();
+    if (!channel)
+        return false;
+    uint32_t ring = SHARED_RING;
+    for (uint32_t i = SHARED_RING + 1; i < RING_COUNT && ring == SHARED_RING; i++)
+        if (!atomic_exchange(&process.ring_taken[i], true))
+            ring = i;
+    uint32_t used = channel->rings_used;
+    while (used <= ring && !atomic_compare_exchange_weak(&channel->rings_used, &used, ring + 1)) {
+    }
+    *thread = (struct thread_state){channel, ring, (uint32_t)syscall(SYS_gettid), false};
+    if (has_thread_exit_key)
+        pthread_setspecific(thread_exit_key, thread);
+    return true;
+}
+
+static void release_ring(void *unused) {
+    (void)unused;
+    if (!this_thread.channel)
+        return;
+    channel_send(MESSAGE_THREAD_BREAK, NULL, 0, NULL, NULL);
+    process.ring_taken[this_thread.ring] = false;
+    this_thread.channel = NULL;
+}
+
+/* The child is a new process: it drops what it inherited, and connects when it first sends. */
+static void reset_after_fork(void) {
+    if (process.channel)
+        munmap(process.channel, sizeof *process.channel);
+    process = (struct process_state){.connect_lock = PTHREAD_MUTEX_INITIALIZER,
+                                     .shared_ring_lock = PTHREAD_MUTEX_INITIALIZER};
+    this_thread.channel = NULL;
+}
+
+__attribute__((constructor)) static void install_handlers(void) {
+    has_thread_exit_key = pthread_key_create(&thread_exit_key, release_ring) == 0;
+    pthread_atfork(NULL, NULL, reset_after_fork);
+}
+
+struct message {
+    enum message_type type;
+    const void *body;
+    size_t body_size;
+    const char *texts[2];
+    size_t lengths[2];
+};
+
+static size_t message_size(const struct message *message) {
+    size_t texts = message->lengths[0] + 1 + message->lengths[1] + 1;
+    return (sizeof(struct message_header) + message->body_size + texts + 7) & ~(size_t)7;
+}
+
+static bool has_room(const struct thread_state *thread, size_t size) {
+    const struct ring_positions *ring = &thread->channel->rings[thread->ring];
+    uint64_t unread = atomic_load_explicit(&ring->written, memory_order_relaxed) -
+                      atomic_load_explicit(&ring->read, memory_order_acquire);
+    return unread + 2 * size + PREAMBLE_BYTES <= RING_BYTES; /* twice, as padding may go first */
+}
+
+static void put(const struct thread_state *thread, const struct message *message) {
+    struct ring_positions *ring = &thread->channel->rings[thread->ring];
+    unsigned char *data = thread->channel->data[thread->ring];
+    uint64_t position = atomic_load_explicit(&ring->written, memory_order_relaxed);
+    size_t size = message_size(message);
+    size_t offset = position % RING_BYTES;
+    if (offset + size > RING_BYTES) {
+        memcpy(data + offset, &(struct message_header){.type = MESSAGE_PADDING},
+               sizeof(struct message_header));
+        position += RING_BYTES - offset;
+        offset = 0;
+    }
+    struct message_header header = {thread->tid, message->type, (uint16_t)(size / 8)};
+    unsigned char *out = mempcpy(data + offset, &header, sizeof header);
+    if (message->body_size)
+        out = mempcpy(out, message->body, message->body_size);
+    for (int i = 0; i < 2; i++) {
+        if (message->lengths[i])
+            out = mempcpy(out, message->texts[i], message->lengths[i]);
+        *out++ = '\0';
+    }
+    atomic_store_explicit(&ring->written, position + size, memory_order_release);
+}
+
+static bool sleep_until_room(const struct thread_state *thread, size_t size) {
+    struct channel *channel = thread->channel;
+    uint64_t heartbeat = channel->heartbeat;
+    int64_t silence = 0; /* counts our own sleeps, so that Ctrl-Z is not taken for a stall */
+    for (int64_t nap = MILLISECOND / 8; !has_room(thread, size);) {
+        if (channel->heartbeat != heartbeat) {
+            heartbeat = channel->heartbeat;
+            silence = 0;
+        }
+        if (silence > PATIENCE)
+            process.stalled_heartbeat = heartbeat;
+        if (channel->closed || process.stalled_heartbeat == heartbeat)
+            return false;
+        struct timespec left = {0};
+        nanosleep(&(struct timespec){.tv_nsec = nap}, &left);
+        silence += nap - left.tv_nsec;
+        nap = smaller(2 * nap, 16 * MILLISECOND);
+    }
+    return true;
+}
+
+static bool wait_for_room(const struct thread_state *thread, size_t size) {
+    struct caller_state caller = save_caller_state();
+    struct wait_message wait = {read_clock(CLOCK_REALTIME), .kind = OVERHEAD_COLLECTOR_WAIT};
+    bool got_room = sleep_until_room(thread, size);
+    if (got_room) {
+        wait.end = read_clock(CLOCK_REALTIME);
+        put(thread, &(struct message){MESSAGE_OVERHEAD, &wait, .body_size = sizeof wait});
+    }
+    restore_caller_state(caller);
+    return got_room;
+}
+
+bool channel_send(enum message_type type, const void *body, size_t size, const char *first_text,
+                  const char *second_text) {
+    struct thread_state *thread = &this_thread;
+    if (!thread->channel && !take_ring(thread))
+        return false;
+    struct message message = {type,
+                              body,
+                              size,
+                              {first_text, second_text},
+                              {first_text ? strnlen(first_text, TEXT_LIMIT) : 0,
+                               second_text ? strnlen(second_text, TEXT_LIMIT) : 0}};
+    if (thread->ring == SHARED_RING)
+        pthread_mutex_lock(&process.shared_ring_lock);
+    size = message_size(&message);
+    bool sent = has_room(thread, size) || wait_for_room(thread, size);
+    if (sent && thread->lost_messages)
+        put(thread, &(struct message){.type = MESSAGE_THREAD_BREAK});
+    if (sent)
+        put(thread, &message);
+    else if (type != MESSAGE_THREAD_BREAK)
+        thread->channel->dropped_messages++;
+    thread->lost_messages = !sent;
+    if (thread->ring == SHARED_RING)
+        pthread_mutex_unlock(&process.shared_ring_lock);
+    return sent;
+}
+
+void channel_problem(const char *code, const char *format, ...) {
+    char text[1024];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    channel_send(MESSAGE_PROBLEM, NULL, 0, code, text);
+}

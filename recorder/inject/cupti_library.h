@@ -1,0 +1,54 @@
+/* Finds CUPTI at run time. It is never linked: the program may bring another version. */
+#pragma once
+
+#include <cupti_activity.h>
+#include <cupti_version.h>
+#include <stdbool.h>
+
+/* cuptiGetVersion's numbers. */
+enum { CUPTI_12_1 = 18, CUPTI_12_4 = 22, CUPTI_12_9 = 27 };
+
+#define REQUIRED_CUPTI_FUNCTIONS(X)                                                                \
+    X(GetVersion)                                                                                  \
+    X(GetResultString)                                                                             \
+    X(GetTimestamp)                                                                                \
+    X(GetCallbackName)                                                                             \
+    X(Subscribe)                                                                                   \
+    X(EnableCallback)                                                                              \
+    X(SetThreadIdType)                                                                             \
+    X(ActivitySetAttribute)                                                                        \
+    X(ActivityRegisterCallbacks)                                                                   \
+    X(ActivityEnable)                                                                              \
+    X(ActivityFlushAll)                                                                            \
+    X(ActivityGetNextRecord)                                                                       \
+    X(ActivityGetNumDroppedRecords)
+
+struct cupti_library {
+#define DECLARE(name) __typeof__(cupti##name) *name; // NOLINT(bugprone-macro-parentheses)
+    REQUIRED_CUPTI_FUNCTIONS(DECLARE)
+#undef DECLARE
+    /* NULL in older releases, whose headers also lack them. */
+    CUptiResult (*GetGraphExecId)(CUgraphExec, uint32_t *);
+    CUptiResult (*ActivityEnableRuntimeApi)(CUpti_CallbackId, uint8_t);
+    CUptiResult (*ActivityEnableDriverApi)(CUpti_CallbackId, uint8_t);
+    CUptiResult (*ActivityEnableAllSyncRecords)(uint8_t);
+
+    const char *path;
+    uint32_t version;
+    int64_t clock_offset; /* from CUPTI's clock to CLOCK_REALTIME */
+};
+
+extern struct cupti_library cupti;
+
+/* Fills in `cupti`, or reports a problem and returns false. */
+bool cupti_load(void);
+
+/* A function of the driver that is already loaded, or NULL. */
+void *driver_function(const char *name);
+
+const char *cupti_result_name(CUptiResult result);
+
+/* A CUPTI timestamp as CLOCK_REALTIME. 0, which means none, stays 0. */
+static inline int64_t cupti_time(uint64_t timestamp) {
+    return timestamp ? (int64_t)(timestamp + cupti.clock_offset) : 0;
+}

@@ -1,0 +1,279 @@
+/* NVTX, served by our own functions: it works before cuInit, and with no GPU at all. */
+#include <errno.h>
+#include <wchar.h>
+
+#define NVTX_NO_IMPL
+#include <nvtx3/nvToolsExt.h>
+
+#include "recorder/inject/channel.h"
+
+enum { TRACKED_DOMAINS = 256 };
+
+/* A domain or a registered string. Never freed, so a handle stays good even across fork. */
+struct handle {
+    struct handle *next;
+    uint32_t number; /* of a domain; the default one is 0 */
+    char text[];
+};
+
+static _Atomic(struct handle *) domains;
+static _Atomic(struct handle *) registered_strings; /* only so that leak checkers see them */
+static _Atomic uint64_t last_range_id;
+static _Thread_local int32_t depths[TRACKED_DOMAINS];
+
+/* By hand, because wcstombs follows the program's locale. NULL if memory is short. */
+static char *utf8_of(const wchar_t *wide) {
+    int saved_errno = errno;
+    char *text = wide ? malloc(4 * wcslen(wide) + 1) : NULL;
+    errno = saved_errno;
+    if (!text)
+        return NULL;
+    char *out = text;
+    for (; *wide; wide++) {
+        uint32_t code = (uint32_t)*wide <= 0x10ffff ? (uint32_t)*wide : 0xfffd;
+        int extra = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
+        static const uint8_t lead[] = {0x00, 0xc0, 0xe0, 0xf0};
+        *out++ = (char)(lead[extra] | code >> 6 * extra);
+        while (extra--)
+            *out++ = (char)(0x80 | (code >> 6 * extra & 0x3f));
+    }
+    *out = '\0';
+    return text;
+}
+
+static struct handle *new_handle(const char *text) {
+    size_t size = text ? strlen(text) + 1 : 1;
+    struct handle *handle = calloc(1, sizeof *handle + size);
+    if (handle && text)
+        memcpy(handle->text, text, size);
+    return handle;
+}
+
+static nvtxStringHandle_t register_string(nvtxDomainHandle_t domain, const char *text) {
+    (void)domain;
+    struct handle *handle = new_handle(text);
+    if (handle)
+        handle->next = atomic_exchange(&registered_strings, handle);
+    return (nvtxStringHandle_t)handle;
+}
+
+/* Domains of one name are one domain, whichever library creates them. */
+static nvtxDomainHandle_t create_domain(const char *name) {
+    struct handle *created = new_handle(name);
+    if (!created)
+        return NULL;
+    created->next = domains;
+    do {
+        for (struct handle *domain = created->next; domain; domain = domain->next) {
+            if (strcmp(domain->text, created->text) == 0) {
+                free(created);
+                return (nvtxDomainHandle_t)domain;
+            }
+        }
+        created->number = created->next ? created->next->number + 1 : 1;
+    } while (!atomic_compare_exchange_strong(&domains, &created->next, created));
+    return (nvtxDomainHandle_t)created;
+}
+
+/* A name in any of NVTX's three forms. */
+struct name {
+    int32_t type;
+    nvtxMessageValue_t value;
+};
+
+static struct name ascii(const char *text) {
+    return (struct name){NVTX_MESSAGE_TYPE_ASCII, {.ascii = text}};
+}
+
+static struct name wide(const wchar_t *text) {
+    return (struct name){NVTX_MESSAGE_TYPE_UNICODE, {.unicode = text}};
+}
+
+static struct name name_in(const nvtxEventAttributes_t *attributes) {
+    return attributes ? (struct name){attributes->messageType, attributes->message} : ascii(NULL);
+}
+
+static void send_named(enum message_type type, nvtxDomainHandle_t domain, struct name name,
+                       uint64_t id, int depth) {
+    struct nvtx_message message = {read_clock(CLOCK_REALTIME), id, depth, domain != NULL};
+    char *converted = NULL;
+    const char *text = NULL;
+    if (name.type == NVTX_MESSAGE_TYPE_ASCII)
+        text = name.value.ascii;
+    else if (name.type == NVTX_MESSAGE_TYPE_UNICODE)
+        text = converted = utf8_of(name.value.unicode);
+    else if (name.type == NVTX_MESSAGE_TYPE_REGISTERED && name.value.registered)
+        text = ((struct handle *)name.value.registered)->text;
+    channel_send(type, &message, sizeof message, text,
+                 domain ? ((struct handle *)domain)->text : NULL);
+    free(converted);
+}
+
+static uint32_t number_of(nvtxDomainHandle_t domain) {
+    return domain ? ((struct handle *)domain)->number : 0;
+}
+
+static int push(nvtxDomainHandle_t domain, struct name name) {
+    uint32_t number = number_of(domain);
+    int depth = number < TRACKED_DOMAINS ? depths[number]++ : NVTX_NO_PUSH_POP_TRACKING;
+    send_named(MESSAGE_PUSH, domain, name, number, depth);
+    return depth;
+}
+
+static int domain_pop(nvtxDomainHandle_t domain) {
+    uint32_t number = number_of(domain);
+    struct nvtx_message message = {read_clock(CLOCK_REALTIME), .id = number};
+    CHANNEL_SEND(MESSAGE_POP, message);
+    if (number >= TRACKED_DOMAINS)
+        return NVTX_NO_PUSH_POP_TRACKING;
+    return depths[number] > 0 ? --depths[number] : -1;
+}
+
+static nvtxRangeId_t start(nvtxDomainHandle_t domain, struct name name) {
+    uint64_t id = atomic_fetch_add_explicit(&last_range_id, 1, memory_order_relaxed) + 1;
+    send_named(MESSAGE_RANGE_START, domain, name, id, -1);
+    return id;
+}
+
+static void end(nvtxRangeId_t id) {
+    struct nvtx_message message = {read_clock(CLOCK_REALTIME), .id = id};
+    CHANNEL_SEND(MESSAGE_RANGE_END, message);
+}
+
+static void mark(nvtxDomainHandle_t domain, struct name name) {
+    send_named(MESSAGE_MARK, domain, name, 0, -1);
+}
+
+static void name_thread(uint32_t tid, const char *name) {
+    struct id_message message = {tid};
+    channel_send(MESSAGE_THREAD_NAME, &message, sizeof message, name, NULL);
+}
+
+/* NVTX's signatures, each in terms of the functions above. */
+
+static int push_ascii(const char *text) {
+    return push(NULL, ascii(text));
+}
+
+static int push_wide(const wchar_t *text) {
+    return push(NULL, wide(text));
+}
+
+static int domain_push(nvtxDomainHandle_t domain, const nvtxEventAttributes_t *attributes) {
+    return push(domain, name_in(attributes));
+}
+
+static int push_attributes(const nvtxEventAttributes_t *attributes) {
+    return domain_push(NULL, attributes);
+}
+
+static int pop(void) {
+    return domain_pop(NULL);
+}
+
+static nvtxRangeId_t start_ascii(const char *text) {
+    return start(NULL, ascii(text));
+}
+
+static nvtxRangeId_t start_wide(const wchar_t *text) {
+    return start(NULL, wide(text));
+}
+
+static nvtxRangeId_t domain_start(nvtxDomainHandle_t domain,
+                                  const nvtxEventAttributes_t *attributes) {
+    return start(domain, name_in(attributes));
+}
+
+static nvtxRangeId_t start_attributes(const nvtxEventAttributes_t *attributes) {
+    return domain_start(NULL, attributes);
+}
+
+static void domain_end(nvtxDomainHandle_t domain, nvtxRangeId_t id) {
+    (void)domain;
+    end(id);
+}
+
+static void mark_ascii(const char *text) {
+    mark(NULL, ascii(text));
+}
+
+static void mark_wide(const wchar_t *text) {
+    mark(NULL, wide(text));
+}
+
+static void domain_mark(nvtxDomainHandle_t domain, const nvtxEventAttributes_t *attributes) {
+    mark(domain, name_in(attributes));
+}
+
+static void mark_attributes(const nvtxEventAttributes_t *attributes) {
+    domain_mark(NULL, attributes);
+}
+
+static void name_thread_wide(uint32_t tid, const wchar_t *name) {
+    char *text = utf8_of(name);
+    name_thread(tid, text);
+    free(text);
+}
+
+static nvtxStringHandle_t register_wide_string(nvtxDomainHandle_t domain, const wchar_t *string) {
+    char *text = utf8_of(string);
+    nvtxStringHandle_t handle = register_string(domain, text);
+    free(text);
+    return handle;
+}
+
+static nvtxDomainHandle_t create_wide_domain(const wchar_t *name) {
+    char *text = utf8_of(name);
+    nvtxDomainHandle_t domain = create_domain(text);
+    free(text);
+    return domain;
+}
+
+#define HOOK(module, id, function)                                                                 \
+    { NVTX_CB_MODULE_##module, NVTX_CBID_##module##_##id, (NvtxFunctionPointer)(function) }
+
+static const struct hook {
+    NvtxCallbackModule module;
+    unsigned id;
+    NvtxFunctionPointer function;
+} hooks[] = {
+    HOOK(CORE, MarkEx, mark_attributes),
+    HOOK(CORE, MarkA, mark_ascii),
+    HOOK(CORE, MarkW, mark_wide),
+    HOOK(CORE, RangeStartEx, start_attributes),
+    HOOK(CORE, RangeStartA, start_ascii),
+    HOOK(CORE, RangeStartW, start_wide),
+    HOOK(CORE, RangeEnd, end),
+    HOOK(CORE, RangePushEx, push_attributes),
+    HOOK(CORE, RangePushA, push_ascii),
+    HOOK(CORE, RangePushW, push_wide),
+    HOOK(CORE, RangePop, pop),
+    HOOK(CORE, NameOsThreadA, name_thread),
+    HOOK(CORE, NameOsThreadW, name_thread_wide),
+    HOOK(CORE2, DomainMarkEx, domain_mark),
+    HOOK(CORE2, DomainRangeStartEx, domain_start),
+    HOOK(CORE2, DomainRangeEnd, domain_end),
+    HOOK(CORE2, DomainRangePushEx, domain_push),
+    HOOK(CORE2, DomainRangePop, domain_pop),
+    HOOK(CORE2, DomainRegisterStringA, register_string),
+    HOOK(CORE2, DomainRegisterStringW, register_wide_string),
+    HOOK(CORE2, DomainCreateA, create_domain),
+    HOOK(CORE2, DomainCreateW, create_wide_domain),
+};
+
+/* Called once by each shared object that uses NVTX. */
+EXPORTED int InitializeInjectionNvtx2(NvtxGetExportTableFunc_t get_export_table);
+
+int InitializeInjectionNvtx2(NvtxGetExportTableFunc_t get_export_table) {
+    const NvtxExportTableCallbacks *callbacks = get_export_table(NVTX_ETID_CALLBACKS);
+    if (!callbacks || !channel_get())
+        return 0;
+    for (const struct hook *hook = hooks; hook < hooks + COUNT_OF(hooks); hook++) {
+        NvtxFunctionTable table = NULL;
+        unsigned size = 0;
+        if (callbacks->GetModuleFunctionTable(hook->module, &table, &size) && hook->id < size &&
+            table[hook->id])
+            *table[hook->id] = hook->function;
+    }
+    return 1;
+}

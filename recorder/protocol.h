@@ -1,0 +1,186 @@
+/* What the injected library and the collector agree on.
+ *
+ * A process connects to the collector's socket once, is handed a `struct channel` as a memfd, maps
+ * it and closes both descriptors. Each thread then writes messages into a ring of its own, and the
+ * collector reads them. Both sides come from one build, so the layout may change freely as long as
+ * PROTOCOL_VERSION does. */
+#pragma once
+
+#include <stdalign.h>
+#include <stdatomic.h>
+#include <stddef.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <time.h>
+
+#include "schema/events.h"
+
+#define SOCKET_VARIABLE "GTRACE_SOCKET"
+#define CUPTI_VARIABLE "GTRACE_CUPTI"
+
+#define MILLISECOND INT64_C(1000000)
+#define SECOND (1000 * MILLISECOND)
+
+enum {
+    PROTOCOL_VERSION = 1,
+    RING_COUNT = 128, /* ring 0 is shared, under a lock, by threads that find no other free */
+    RING_BYTES = 1 << 20,
+    TEXT_LIMIT = 64 * 1024 - 1, /* longer names are cut */
+    MESSAGE_LIMIT = 2 * (TEXT_LIMIT + 1) + 256,
+    NAME_SLOTS = 256,
+};
+
+/* Positions count bytes and never wrap. */
+struct ring_positions {
+    alignas(64) _Atomic uint64_t written;
+    alignas(64) _Atomic uint64_t read;
+};
+
+enum cupti_state { CUPTI_UNUSED, CUPTI_UNAVAILABLE, CUPTI_ACTIVE, CUPTI_FLUSHED };
+
+struct channel_options {
+    uint32_t graph_bytes;
+};
+
+struct channel {
+    /* Written by the collector. */
+    uint32_t version;
+    struct channel_options options;
+    _Atomic uint32_t closed;
+    _Atomic uint32_t flushes_requested;
+    _Atomic uint64_t heartbeat; /* changes as long as the collector makes progress */
+
+    /* Written by the process. */
+    alignas(64) int64_t rank;
+    _Atomic uint32_t attached; /* set after `rank` */
+    _Atomic uint32_t rings_used;
+    _Atomic uint32_t cupti_state;
+    _Atomic uint32_t flushes_done;
+    _Atomic uint64_t dropped_messages, dropped_by_cupti;
+
+    struct ring_positions rings[RING_COUNT];
+    alignas(4096) unsigned char data[RING_COUNT][RING_BYTES];
+};
+
+/* A message is a header, its type's body, and two NUL-terminated texts, padded to whole words. */
+enum message_type {
+    MESSAGE_PADDING,      /* only a header: skips to the start of the ring */
+    MESSAGE_THREAD_BREAK, /* the thread ended or lost messages, so forget its state */
+    MESSAGE_PROBLEM,      /* texts: health code, message */
+    MESSAGE_META,         /* texts: key, value */
+    MESSAGE_PUSH,         /* nvtx_message, as are the next four; texts: name, domain */
+    MESSAGE_POP,
+    MESSAGE_RANGE_START,
+    MESSAGE_RANGE_END,
+    MESSAGE_MARK,
+    MESSAGE_THREAD_NAME, /* id_message with the tid; text: name */
+    MESSAGE_KERNEL_NAME, /* id_message with a slot of this thread's; text: name */
+    MESSAGE_API_NAME,    /* likewise */
+    MESSAGE_KERNEL,
+    MESSAGE_MEMCPY,
+    MESSAGE_MEMSET,      /* copy_message */
+    MESSAGE_WHOLE_GRAPH, /* work_message */
+    MESSAGE_MEMORY,
+    MESSAGE_GRAPH,
+    MESSAGE_API_CALL,
+    MESSAGE_SYNCHRONIZATION, /* wait_message */
+    MESSAGE_OVERHEAD,        /* wait_message */
+    MESSAGE_DEVICE,          /* text: name */
+    MESSAGE_TYPE_COUNT,
+};
+
+struct message_header {
+    uint32_t tid;
+    uint16_t type;
+    uint16_t words; /* of 8 bytes, this header included */
+};
+
+/* All times are CLOCK_REALTIME nanoseconds, and 0 where CUPTI has none. */
+
+struct nvtx_message {
+    int64_t time;
+    uint64_t id;   /* of a start/end range, or else of the domain (0 is the default one) */
+    int32_t depth; /* negative if unknown */
+    uint32_t has_domain;
+};
+
+struct id_message {
+    uint64_t id;
+};
+
+struct work_message {
+    int64_t start, end;
+    uint32_t ordinal, context, stream, correlation, graph, unused;
+};
+
+struct kernel_message {
+    struct work_message work;
+    uint64_t graph_node;
+    struct launch_shape shape;
+    uint32_t name_slot;
+};
+
+struct copy_message {
+    struct work_message work;
+    int64_t bytes;
+    uint8_t copy_kind, src_kind, dst_kind, has_peers;
+    uint32_t src_ordinal, dst_ordinal, unused;
+};
+
+struct memory_message {
+    int64_t time, address, bytes, pool, pool_reserved, pool_used;
+    uint32_t operation, allocator, kind, ordinal, context, correlation;
+};
+
+struct graph_message {
+    int64_t time, nodes, bytes;
+    uint64_t handle; /* only where CUPTI is too old to give the id */
+    uint32_t action, graph, correlation, unused;
+};
+
+struct api_message {
+    int64_t start, end;
+    uint32_t tid, correlation, result, name_slot;
+};
+
+struct wait_message {
+    int64_t start, end;
+    uint32_t kind, correlation, stream, unused;
+};
+
+struct device_message {
+    int64_t memory_bytes;
+    struct gpu_limits limits;
+    uint8_t uuid[16];
+    uint32_t ordinal, unused;
+};
+
+static inline int64_t read_clock(clockid_t clock) {
+    struct timespec now;
+    clock_gettime(clock, &now);
+    return now.tv_sec * SECOND + now.tv_nsec;
+}
+
+/* The socket is abstract: it leaves no file behind. Returns the address's length. */
+static inline socklen_t socket_address(const char *name, struct sockaddr_un *address) {
+    size_t length = smaller((int64_t)strlen(name), sizeof address->sun_path - 1);
+    *address = (struct sockaddr_un){.sun_family = AF_UNIX};
+    memcpy(address->sun_path + 1, name, length);
+    return (socklen_t)(offsetof(struct sockaddr_un, sun_path) + 1 + length);
+}
+
+/* Innermost launcher first: torchrun may itself run under mpirun or srun. */
+static inline int64_t rank_from_environment(void) {
+    static const char *const names[] = {"RANK", "OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK",
+                                        "SLURM_PROCID"};
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        const char *text = getenv(names[i]);
+        char *end = NULL;
+        long rank = text ? strtol(text, &end, 10) : -1;
+        if (rank >= 0 && end != text && *end == '\0')
+            return rank;
+    }
+    return UNKNOWN;
+}
