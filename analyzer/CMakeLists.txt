@@ -1,0 +1,26 @@
+file(GLOB sources CONFIGURE_DEPENDS *.c import/*.c output/*.c reports/*.c stats/*.c)
+file(GLOB queries CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/queries/*.sql")
+add_library(gtrace_analyzer OBJECT ${sources})
+embed_sql(gtrace_analyzer queries_sql ${queries})
+target_include_directories(gtrace_analyzer PUBLIC include)
+target_link_libraries(gtrace_analyzer PUBLIC gtrace_schema deps::csv deps::yajl)
+
+add_library(libgtrace SHARED)
+set_target_properties(libgtrace PROPERTIES
+  OUTPUT_NAME gtrace SOVERSION 1 LINKER_LANGUAGE C PUBLIC_HEADER include/gtrace.h)
+target_include_directories(libgtrace INTERFACE include)
+target_link_libraries(libgtrace PRIVATE gtrace_analyzer)
+target_link_options(libgtrace PRIVATE
+  "-Wl,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/libgtrace.map")
+
+file(GLOB commands CONFIGURE_DEPENDS cli/*.c)
+if(NOT GTRACE_HAS_CUDA)
+  list(FILTER commands EXCLUDE REGEX "/record\\.c$")
+endif()
+add_executable(gtrace ${commands})
+target_link_libraries(gtrace PRIVATE gtrace_analyzer $<TARGET_NAME_IF_EXISTS:gtrace_collect>)
+# So that tests/gpu/pack can put the libraries beside it.
+set_target_properties(gtrace PROPERTIES BUILD_RPATH "$ORIGIN/../lib")
+
+install(TARGETS gtrace RUNTIME DESTINATION bin)
+install(TARGETS libgtrace)

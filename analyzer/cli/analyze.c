@@ -1,0 +1,170 @@
+#include "analyzer/cli/commands.h"
+#include "analyzer/cli/options.h"
+#include "analyzer/reports/report.h"
+#include "common/text.h"
+#include "queries_sql.h"
+
+enum { OPTION_TOP = FIRST_LONG_OPTION, OPTION_EVERY };
+enum { SCREEN_KERNELS = 10, SCREEN_RANGES = 5, TABLE_ROWS = 20 };
+
+struct chosen_report {
+    const struct report *report;
+    struct rows rows;
+};
+
+struct arguments {
+    struct selection selection;
+    struct print_options print;
+    struct report_options report;
+    struct chosen_report *chosen;
+    int64_t top;
+};
+
+static const struct report *const default_reports[] = {
+    &health_report,      &summary_report,     &kernels_report,  &transfers_report,
+    &allocations_report, &graph_reuse_report, &counters_report, &ranges_report,
+};
+
+static bool is_chosen(const struct arguments *arguments, const struct report *report) {
+    FOR_EACH (chosen, arguments->chosen)
+        if (chosen->report == report)
+            return true;
+    return false;
+}
+
+static void choose(struct arguments *arguments, const struct report *report) {
+    if (!is_chosen(arguments, report))
+        arrput(arguments->chosen, (struct chosen_report){.report = report});
+}
+
+static void choose_by_name(struct argp_state *state, const char *name) {
+    bool found = false;
+    char known[512] = "all";
+    char *out = known + strlen(known);
+    for (const struct report *const *report = all_reports; *report; report++) {
+        out += sprintf(out, ", %s", (*report)->name);
+        if (strcmp(name, "all") == 0 || strcmp(name, (*report)->name) == 0) {
+            choose(state->input, *report);
+            found = true;
+        }
+    }
+    if (!found)
+        argp_error(state, "there is no report '%s'; choose from %s", name, known);
+}
+
+static void complete_choice(struct argp_state *state, struct arguments *arguments) {
+    enum format format = arguments->print.format;
+    if (!arguments->chosen && arguments->report.every_ns)
+        choose(arguments, &graph_reuse_report);
+    if (!arguments->chosen && format == FORMAT_CSV)
+        choose(arguments, &kernels_report);
+    if (!arguments->chosen) {
+        for (size_t i = 0; i < COUNT_OF(default_reports); i++)
+            choose(arguments, default_reports[i]);
+        arguments->print.brief = format == FORMAT_TABLE;
+    }
+    if (format == FORMAT_CSV && arrlen(arguments->chosen) > 1)
+        argp_error(state, "CSV holds one report; `gtrace export` writes a file for each");
+    if (arguments->report.every_ns && !is_chosen(arguments, &graph_reuse_report))
+        argp_error(state, "--every applies only to the graph_reuse report");
+}
+
+static error_t parse(int key, char *text, struct argp_state *state) {
+    struct arguments *arguments = state->input;
+    switch (key) {
+    case ARGP_KEY_INIT:
+        state->child_inputs[0] = &arguments->print;
+        state->child_inputs[1] = &arguments->selection;
+        return 0;
+    case 'r':
+        while (text)
+            choose_by_name(state, strsep(&text, ","));
+        return 0;
+    case OPTION_TOP:
+        arguments->top = parse_count(state, "--top", text);
+        return 0;
+    case OPTION_EVERY:
+        arguments->report.every_ns = parse_positive_duration(state, "--every", text);
+        return 0;
+    case ARGP_KEY_END:
+        complete_choice(state, arguments);
+        return 0;
+    default:
+        return ARGP_ERR_UNKNOWN;
+    }
+}
+
+static const struct argp parser = {
+    (const struct argp_option[]){
+        {"report", 'r', "NAMES", 0,
+         "health, summary, kernels, transfers, allocations, graph_reuse, graphs, counters, api, "
+         "ranges or all, separated by commas",
+         0},
+        {"top", OPTION_TOP, "N", 0, "the N rows with the most time; 0 for all", 0},
+        {"every", OPTION_EVERY, "TIME", 0, "graph_reuse for each interval of this length", 0},
+        {0}},
+    parse, "TRACE",
+    "Show where the GPU time went. Without -r, the main figures on one screen.\v"
+    "Examples:\n"
+    "  gtrace analyze trace.db\n"
+    "  gtrace analyze trace.db -r kernels --from 2s --kernel '*gemm*'\n"
+    "  gtrace analyze trace.db -r graph_reuse --every 100ms\n"
+    "  gtrace analyze report.sqlite -r all -f json",
+    .children = (const struct argp_child[]){
+        {&format_parser, 0, NULL, 0}, {&selection_parser, 0, "Filters:", 1}, {0}}};
+
+static bool print_overview(const gtrace_trace *trace, int width) {
+    sqlite3_stmt *row;
+    if (!database_prepare(trace->db, sql_overview, &row))
+        return false;
+    if (sqlite3_step(row) == SQLITE_ROW) {
+        /* The command comes last, as it is what may be cut. */
+        const char *parts[] = {column_text(row, 2), column_text(row, 1), column_text(row, 0)};
+        sqlite3_str *line = sqlite3_str_new(NULL);
+        sqlite3_str_appendall(line, basename(trace->path));
+        for (size_t i = 0; i < COUNT_OF(parts); i++)
+            sqlite3_str_appendf(line, parts[i] ? " · %s" : "", parts[i]);
+        char *text = printable(sqlite3_str_value(line));
+        size_t length = prefix_that_fits(text, strlen(text), width - 1);
+        printf("%.*s%s\n\n", (int)length, text, text[length] ? "…" : "");
+        free(text);
+        sqlite3_free(sqlite3_str_finish(line));
+    }
+    return database_finish(row);
+}
+
+static size_t top_rows(const struct arguments *arguments, const struct report *report) {
+    if (arguments->top != UNKNOWN)
+        return (size_t)arguments->top;
+    if (arguments->print.brief)
+        return report == &ranges_report ? SCREEN_RANGES : SCREEN_KERNELS;
+    return arguments->print.format == FORMAT_TABLE ? TABLE_ROWS : 0;
+}
+
+static bool analyze(gtrace_trace *trace, struct arguments *arguments) {
+    FOR_EACH (chosen, arguments->chosen)
+        if (!chosen->report->compute(trace, &arguments->report, &chosen->rows))
+            return false;
+    bool brief = arguments->print.brief;
+    if (brief && !print_overview(trace, arguments->print.width))
+        return fail_in(trace->path);
+    struct printer *printer = printer_open(stdout, &arguments->print);
+    FOR_EACH (chosen, arguments->chosen) {
+        const struct report *report = chosen->report;
+        bool is_health = report == &health_report;
+        if (!brief || chosen->rows.count > 0 || !(is_health || report == &ranges_report))
+            report_print(report, chosen->rows, top_rows(arguments, report),
+                         trace_is_filtered(trace) && !is_health, printer);
+    }
+    return printer_close(printer);
+}
+
+int command_analyze(int argc, char **argv) {
+    struct arguments arguments = {.print.width = terminal_width(DEFAULT_WIDTH), .top = UNKNOWN};
+    argp_parse(&parser, argc, argv, 0, NULL, &arguments);
+    gtrace_trace *trace = open_selection(&arguments.selection);
+    int status = exit_status(trace && analyze(trace, &arguments));
+    gtrace_close(trace);
+    arrfree(arguments.chosen);
+    return status;
+}

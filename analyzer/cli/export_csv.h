@@ -1,0 +1,11 @@
+#pragma once
+
+#include "gtrace.h"
+
+struct export_options {
+    const char *folder;
+    bool force, verbatim;
+};
+
+/* Writes a file for each view and each report. If one may not be written, none is. */
+bool export_csv(gtrace_trace *trace, const struct export_options *options);

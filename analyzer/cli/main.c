@@ -1,0 +1,70 @@
+#include <argp.h>
+#include <signal.h>
+#include <string.h>
+
+#include "analyzer/cli/commands.h"
+#include "common/text.h"
+
+static const struct command {
+    const char *name;
+    int (*run)(int argc, char **argv);
+    const char *summary;
+} commands[] = {
+#ifdef GTRACE_HAS_CUDA
+    {"record", command_record, "run a program and record it"},
+#endif
+    {"analyze", command_analyze, "show where the GPU time went"},
+    {"sql", command_sql, "query a trace"},
+    {"export", command_export, "write a trace's views and reports as CSV"},
+    {"import", command_import, "convert an Nsight Systems export into a trace"},
+};
+
+static void print_usage(FILE *stream) {
+    fputs("Usage: gtrace COMMAND [OPTION...] [ARGUMENT...]\n"
+          "Record a CUDA program into a SQLite file, and see where the GPU time went.\n\n",
+          stream);
+    for (size_t i = 0; i < COUNT_OF(commands); i++)
+        fprintf(stream, "  %-9s%s\n", commands[i].name, commands[i].summary);
+    fputs("\nExample:\n  gtrace record ./app\n  gtrace analyze trace.db\n\n"
+          "`gtrace COMMAND --help` describes a command; `gtrace --version` gives the version.\n",
+          stream);
+}
+
+static int run_command(const struct command *command, int argc, char **argv) {
+    char name[32];
+    snprintf(name, sizeof name, "gtrace %s", command->name);
+    argv[0] = name;
+    argp_err_exit_status = EXIT_BAD_INPUT;
+    if (strcmp(command->name, "record") != 0) /* whose program must inherit what we did */
+        signal(SIGPIPE, SIG_DFL);
+    return command->run(argc, argv);
+}
+
+int main(int argc, char **argv) {
+    if (argc < 2) {
+        print_usage(stderr);
+        return EXIT_BAD_INPUT;
+    }
+    const char *word = argv[1];
+    if (strcmp(word, "help") == 0 && argc > 2) {
+        word = argv[2];
+        argv[2] = "--help";
+    }
+    for (size_t i = 0; i < COUNT_OF(commands); i++)
+        if (strcmp(word, commands[i].name) == 0)
+            return run_command(&commands[i], argc - 1, argv + 1);
+    if (strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0 || strcmp(word, "help") == 0) {
+        print_usage(stdout);
+        return 0;
+    }
+    if (strcmp(word, "--version") == 0) {
+        puts("gtrace " GTRACE_VERSION);
+        return 0;
+    }
+    if (strcmp(word, "record") == 0) {
+        say("this gtrace was built without the CUDA toolkit, so it cannot record");
+        return 125;
+    }
+    say("there is no command '%s'; `gtrace --help` lists them", word);
+    return EXIT_BAD_INPUT;
+}

@@ -1,0 +1,153 @@
+#include "analyzer/cli/options.h"
+
+#include <errno.h>
+#include <math.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include "analyzer/cli/commands.h"
+#include "common/text.h"
+
+enum { NARROWEST_TERMINAL = 40 };
+
+int64_t parse_duration(struct argp_state *state, const char *option, const char *text) {
+    static const struct {
+        const char *suffix;
+        double nanoseconds;
+    } units[] = {{"ns", 1},  {"us", 1e3}, {"µs", 1e3}, {"ms", 1e6},
+                 {"s", 1e9}, {"", 1e9},   {"m", 6e10}, {"h", 3.6e12}};
+    char *suffix;
+    long double number = strtold(text, &suffix);
+    for (size_t i = 0; i < COUNT_OF(units) && suffix != text; i++) {
+        long double nanoseconds = number * units[i].nanoseconds;
+        if (strcmp(suffix + (*suffix == ' '), units[i].suffix) == 0 &&
+            fabsl(nanoseconds) <= TIME_LIMIT)
+            return llroundl(nanoseconds);
+    }
+    argp_error(state, "%s takes a time such as 250us, 20ms, 1.5s or 2m, not '%s'", option, text);
+    return 0;
+}
+
+int64_t parse_positive_duration(struct argp_state *state, const char *option, const char *text) {
+    int64_t duration = parse_duration(state, option, text);
+    if (duration <= 0)
+        argp_error(state, "%s takes a time above 0, not '%s'", option, text);
+    return duration;
+}
+
+int64_t parse_count(struct argp_state *state, const char *option, const char *text) {
+    char *end;
+    errno = 0;
+    long long count = strtoll(text, &end, 10);
+    if (end == text || *end || errno || count < 0)
+        argp_error(state, "%s takes a whole number from 0 up, not '%s'", option, text);
+    return count;
+}
+
+error_t parse_trace_argument(int key, char *text, struct argp_state *state, const char **path) {
+    if (key == ARGP_KEY_ARG && *path)
+        argp_error(state, "this version reads one trace at a time, and '%s' is a second", text);
+    if (key == ARGP_KEY_END && !*path)
+        argp_error(state, "name a trace");
+    if (key != ARGP_KEY_ARG)
+        return ARGP_ERR_UNKNOWN;
+    *path = text;
+    return 0;
+}
+
+enum { OPTION_FILTER = 1000, OPTION_KERNEL = OPTION_FILTER + FILTER_COUNT, OPTION_VERBATIM };
+
+/* In the order of gtrace_filter. */
+static const struct argp_option selection_options[] = {
+    {"from", OPTION_FILTER + GTRACE_FILTER_FROM_NS, "TIME", 0,
+     "events that start at or after TIME (250us, 20ms, 1.5s, 2m)", 0},
+    {"to", OPTION_FILTER + GTRACE_FILTER_TO_NS, "TIME", 0, "events that start before TIME", 0},
+    {"device", OPTION_FILTER + GTRACE_FILTER_DEVICE, "N", 0, "work and memory on this GPU", 0},
+    {"pid", OPTION_FILTER + GTRACE_FILTER_PID, "N", 0, "this process", 0},
+    {"rank", OPTION_FILTER + GTRACE_FILTER_RANK, "N", 0, "the processes of this rank", 0},
+    {"stream", OPTION_FILTER + GTRACE_FILTER_STREAM, "N", 0, "GPU work on this stream", 0},
+    {"kernel", OPTION_KERNEL, "GLOB", 0, "kernels whose full, short or mangled name matches", 0},
+    {0},
+};
+
+static error_t parse_selection(int key, char *text, struct argp_state *state) {
+    struct selection *selection = state->input;
+    int64_t *filters = selection->filters;
+    if (key == ARGP_KEY_INIT)
+        for (int i = 0; i < FILTER_COUNT; i++)
+            filters[i] = UNKNOWN;
+    if (key == ARGP_KEY_END && filters[GTRACE_FILTER_TO_NS] != UNKNOWN &&
+        filters[GTRACE_FILTER_FROM_NS] >= filters[GTRACE_FILTER_TO_NS])
+        argp_error(state, "--from must be before --to");
+    if (key == OPTION_KERNEL) {
+        selection->kernel_glob = text;
+        return 0;
+    }
+    int filter = key - OPTION_FILTER;
+    if (filter < 0 || filter >= FILTER_COUNT)
+        return parse_trace_argument(key, text, state, &selection->path);
+    char option[16];
+    snprintf(option, sizeof option, "--%s", selection_options[filter].name);
+    filters[filter] = filter <= GTRACE_FILTER_TO_NS ? parse_duration(state, option, text)
+                                                    : parse_count(state, option, text);
+    return 0;
+}
+
+const struct argp selection_parser = {selection_options, .parser = parse_selection};
+
+gtrace_trace *open_selection(const struct selection *selection) {
+    gtrace_trace *trace = gtrace_open(selection->path);
+    if (!trace)
+        return NULL;
+    for (int i = 0; i < FILTER_COUNT; i++)
+        gtrace_set_filter(trace, i, selection->filters[i]);
+    gtrace_set_kernel_filter(trace, selection->kernel_glob);
+    return trace;
+}
+
+static const struct argp_option format_options[] = {
+    {"format", 'f', "FORMAT", 0, "table (the default), csv, json or markdown", 0},
+    {"verbatim", OPTION_VERBATIM, NULL, 0,
+     "in CSV, put no apostrophe before text that a spreadsheet would run", 0},
+    {0},
+};
+
+static error_t parse_format(int key, char *text, struct argp_state *state) {
+    static const char *const names[] = {"table", "csv", "json", "markdown"};
+    struct print_options *options = state->input;
+    const char *no_colour = getenv("NO_COLOR");
+    switch (key) {
+    case ARGP_KEY_INIT:
+        options->colour = isatty(STDOUT_FILENO) && !(no_colour && *no_colour) &&
+                          compare_texts(getenv("TERM"), "dumb") != 0;
+        return 0;
+    case OPTION_VERBATIM:
+        options->verbatim = true;
+        return 0;
+    case 'f':
+        for (options->format = 0; options->format < COUNT_OF(names); options->format++)
+            if (strcmp(text, names[options->format]) == 0)
+                return 0;
+        argp_error(state, "the formats are table, csv, json and markdown, not '%s'", text);
+        return EINVAL;
+    default:
+        return ARGP_ERR_UNKNOWN;
+    }
+}
+
+const struct argp format_parser = {format_options, .parser = parse_format};
+
+int terminal_width(int otherwise) {
+    const char *columns = getenv("COLUMNS");
+    long width = columns ? strtol(columns, NULL, 10) : 0;
+    struct winsize size;
+    if (width <= 0 && ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0)
+        width = size.ws_col;
+    return width > 0 ? (int)larger(NARROWEST_TERMINAL, smaller(width, UNLIMITED_WIDTH)) : otherwise;
+}
+
+int exit_status(bool succeeded) {
+    if (!succeeded)
+        say("%s", last_error());
+    return succeeded ? 0 : EXIT_BAD_INPUT;
+}

@@ -1,0 +1,36 @@
+/* Options and values that several commands share. A bad value ends the process with a message. */
+#pragma once
+
+#include <argp.h>
+
+#include "analyzer/output/printer.h"
+#include "analyzer/trace.h"
+
+/* Each command numbers its long-only options from here. */
+enum { FIRST_LONG_OPTION = 256 };
+
+/* The TRACE argument and the filters. */
+struct selection {
+    const char *path;
+    int64_t filters[FILTER_COUNT];
+    const char *kernel_glob;
+};
+
+extern const struct argp selection_parser; /* its input is a struct selection */
+extern const struct argp format_parser;    /* its input is a struct print_options */
+
+gtrace_trace *open_selection(const struct selection *selection);
+
+/* Takes the one TRACE argument of a command. */
+error_t parse_trace_argument(int key, char *text, struct argp_state *state, const char **path);
+
+/* Nanoseconds from "250us", "1.5s" or "2m". A bare number is seconds. */
+int64_t parse_duration(struct argp_state *state, const char *option, const char *text);
+int64_t parse_positive_duration(struct argp_state *state, const char *option, const char *text);
+int64_t parse_count(struct argp_state *state, const char *option, const char *text);
+
+/* From COLUMNS or the terminal, or else `otherwise`. */
+int terminal_width(int otherwise);
+
+/* 0, or prints the latest error and returns EXIT_BAD_INPUT. */
+int exit_status(bool succeeded);

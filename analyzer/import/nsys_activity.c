@@ -1,0 +1,234 @@
+/* Nsight Systems' CUDA tables. Each reader stands above the columns that it reads. */
+#include "analyzer/import/nsys_source.h"
+#include "common/text.h"
+
+/* The writer's ids for the export's string ids. */
+struct name {
+    int64_t key, id;
+    enum call_family family;
+};
+
+struct names {
+    struct name *kernels, *calls;
+};
+
+static int64_t cuda_process(struct nsys *nsys, int64_t global_id) {
+    struct nsys_process *process = nsys_process(nsys, global_id);
+    process->uses_cuda = true;
+    return process->id;
+}
+
+/* Nsight Systems' numbers are CUPTI's less one, with 7 for unknown. */
+static int64_t memory_kind_at(sqlite3_stmt *row, int column) {
+    return column_int32(row, column) + INT64_C(1);
+}
+
+#define WORK_COLUMNS                                                                               \
+    "start end globalPid deviceId contextId streamId correlationId graphNodeId graphExecId "       \
+    "graphId"
+enum { WORK_NODE = 7, WORK_END = 10 };
+
+static struct gpu_work read_work(struct nsys *nsys, sqlite3_stmt *row) {
+    /* The upper half of a node's id is its executable graph; graphId can be null beside it. */
+    int64_t node = column_integer(row, WORK_NODE);
+    int64_t graph = node > 0 ? node >> 32 : column_integer(row, 8);
+    struct gpu_work work = {
+        .span = nsys_span(row),
+        .process = cuda_process(nsys, column_integer(row, 2)),
+        .ordinal = column_integer(row, 3),
+        .context = unless_zero(column_integer(row, 4)), /* migrations have 0 for these three */
+        .stream = unless_zero(column_integer(row, 5)),
+        .correlation = unless_zero(column_integer(row, 6)),
+        .graph = unless_zero(graph > 0 ? graph : column_integer(row, 9)),
+    };
+    implied_note_work(&nsys->implied, &work);
+    return work;
+}
+
+static int64_t kernel_name(struct nsys *nsys, struct names *names, int64_t mangled_id,
+                           int64_t demangled_id) {
+    struct name name = {.key = (int64_t)id_pair(mangled_id, demangled_id)};
+    name.id = hmgets(names->kernels, name.key).id;
+    if (!name.id) {
+        const char *text = nsys_string(nsys, mangled_id);
+        if (!text || !starts_with(text, "_Z"))
+            text = nsys_string(nsys, demangled_id);
+        name.id = writer_kernel_name(nsys->writer, text ? text : "(unnamed)");
+        hmputs(names->kernels, name);
+    }
+    return name.id;
+}
+
+static const char kernel_columns[] =
+    WORK_COLUMNS " mangledName demangledName gridX gridY gridZ blockX blockY blockZ clusterX "
+                 "clusterY clusterZ registersPerThread staticSharedMemory dynamicSharedMemory "
+                 "localMemoryPerThread sharedMemoryRequestedPercentage maxActiveClusters";
+
+static void read_kernel(struct nsys *nsys, sqlite3_stmt *row, void *names) {
+    struct gpu_work work = read_work(nsys, row);
+    int64_t name =
+        kernel_name(nsys, names, column_integer(row, WORK_END), column_integer(row, WORK_END + 1));
+    const int first = WORK_END + 2;
+    struct launch_shape shape = {.registers = column_int32(row, first + 9),
+                                 .static_shared = column_int32(row, first + 10),
+                                 .dynamic_shared = column_int32(row, first + 11),
+                                 .local_bytes = column_int32(row, first + 12),
+                                 .carveout_percent = column_int32(row, first + 13),
+                                 .max_active_clusters = column_int32(row, first + 14)};
+    for (int axis = 0; axis < 3; axis++) {
+        shape.grid[axis] = column_int32(row, first + axis);
+        shape.block[axis] = column_int32(row, first + 3 + axis);
+        shape.cluster[axis] = column_int32(row, first + 6 + axis);
+    }
+    writer_kernel(nsys->writer, &work, name, &shape, unless_zero(column_integer(row, WORK_NODE)));
+}
+
+static const char memcpy_columns[] =
+    WORK_COLUMNS " bytes copyKind srcKind dstKind srcDeviceId dstDeviceId";
+
+static void read_memcpy(struct nsys *nsys, sqlite3_stmt *row, void *state) {
+    (void)state;
+    struct gpu_work work = read_work(nsys, row);
+    int64_t kind = column_integer(row, WORK_END + 1);
+    struct copy_route route = {kind, memory_kind_at(row, WORK_END + 2),
+                               memory_kind_at(row, WORK_END + 3), UNKNOWN, UNKNOWN};
+    if (kind == COPY_PEER || kind == COPY_UNIFIED_PEER) {
+        route.src_ordinal = column_integer(row, WORK_END + 4);
+        route.dst_ordinal = column_integer(row, WORK_END + 5);
+    }
+    writer_memcpy(nsys->writer, &work, column_integer(row, WORK_END), &route);
+}
+
+static const char memset_columns[] = WORK_COLUMNS " bytes";
+
+static void read_memset(struct nsys *nsys, sqlite3_stmt *row, void *state) {
+    (void)state;
+    struct gpu_work work = read_work(nsys, row);
+    writer_memset(nsys->writer, &work, column_integer(row, WORK_END));
+}
+
+static void read_whole_graph(struct nsys *nsys, sqlite3_stmt *row, void *state) {
+    (void)state;
+    struct gpu_work work = read_work(nsys, row);
+    writer_whole_graph(nsys->writer, &work);
+}
+
+static const char call_columns[] =
+    "start end globalTid correlationId nameId returnValue eventClass";
+
+static void read_call(struct nsys *nsys, sqlite3_stmt *row, void *state) {
+    enum { BACKTRACE_COPY = 67 }; /* a second row for a call that has a backtrace */
+    if (column_integer(row, 6) == BACKTRACE_COPY)
+        return;
+    struct names *names = state;
+    int64_t name_id = column_integer(row, 4);
+    struct name name = hmgets(names->calls, name_id);
+    if (!name.id) {
+        const char *text = nsys_string(nsys, name_id);
+        name = (struct name){name_id, writer_api_name(nsys->writer, text ? text : "(unnamed)"),
+                             call_family_of(text)};
+        hmputs(names->calls, name);
+    }
+    int64_t thread = column_integer(row, 2);
+    struct host_event call = {nsys_span(row), cuda_process(nsys, thread), nsys_tid(thread),
+                              name.id};
+    int64_t correlation = unless_zero(column_integer(row, 3));
+    int64_t result = column_integer(row, 5);
+    writer_api_call(nsys->writer, &call, correlation, result);
+    if (result == 0 || result == UNKNOWN)
+        implied_note_call(&nsys->implied, name.family, &call, correlation);
+}
+
+static const char synchronization_columns[] = "start end globalPid correlationId syncType streamId";
+
+static void read_synchronization(struct nsys *nsys, sqlite3_stmt *row, void *state) {
+    (void)state;
+    writer_synchronization(nsys->writer, nsys_span(row), cuda_process(nsys, column_integer(row, 2)),
+                           unless_zero(column_integer(row, 3)), column_integer(row, 4),
+                           column_integer(row, 5));
+}
+
+static const char overhead_columns[] = "start end globalTid correlationId overheadType";
+
+static void read_overhead(struct nsys *nsys, sqlite3_stmt *row, void *state) {
+    (void)state;
+    int kind = column_int32(row, 4) - 1; /* CUPTI's order, after an "undefined" */
+    writer_overhead(nsys->writer, nsys_span(row), cuda_process(nsys, column_integer(row, 2)),
+                    unless_zero(column_integer(row, 3)),
+                    kind <= OVERHEAD_UNIFIED_MEMORY_SETUP ? kind : OVERHEAD_UNKNOWN);
+}
+
+#define MEMORY_COLUMNS                                                                             \
+    "start globalPid deviceId correlationId localMemoryPoolSize localMemoryPoolUtilizedSize "      \
+    "address "
+
+static struct memory_event read_memory_event(struct nsys *nsys, sqlite3_stmt *row) {
+    return (struct memory_event){.time = time_since(column_integer(row, 0), 0),
+                                 .process = cuda_process(nsys, column_integer(row, 1)),
+                                 .ordinal = column_integer(row, 2),
+                                 .correlation = unless_zero(column_integer(row, 3)),
+                                 .pool_reserved = column_integer(row, 4),
+                                 .pool_used = column_integer(row, 5),
+                                 .address = column_integer(row, 6),
+                                 .bytes = UNKNOWN};
+}
+
+static const char block_columns[] =
+    MEMORY_COLUMNS "bytes memKind memoryOperationType contextId localMemoryPoolAddress "
+                   "importedMemoryPoolAddress";
+
+static void read_block(struct nsys *nsys, sqlite3_stmt *row, void *state) {
+    (void)state;
+    struct memory_event event = read_memory_event(nsys, row);
+    event.bytes = column_integer(row, 7);
+    event.kind = memory_kind_at(row, 8);
+    event.operation = column_integer(row, 9) == 1 ? MEMORY_FREE : MEMORY_ALLOCATE;
+    event.context = column_integer(row, 10);
+    event.pool = unless_zero(column_integer(row, 11));
+    if (event.pool == UNKNOWN) {
+        event.pool = unless_zero(column_integer(row, 12));
+        event.pool_reserved = event.pool_used = UNKNOWN;
+    }
+    event.allocator = event.pool == UNKNOWN ? ALLOCATOR_DRIVER : ALLOCATOR_POOL;
+    writer_memory_event(nsys->writer, &event);
+    implied_note_memory(&nsys->implied, &event);
+}
+
+static const char pool_columns[] = MEMORY_COLUMNS "operationType";
+
+static void read_pool(struct nsys *nsys, sqlite3_stmt *row, void *state) {
+    (void)state;
+    enum { POOL_DESTROYED = 2 };
+    struct memory_event event = read_memory_event(nsys, row);
+    event.operation = MEMORY_POOL_RESIZE;
+    event.allocator = ALLOCATOR_POOL;
+    event.pool = event.address;
+    event.address = UNKNOWN;
+    if (column_integer(row, 7) == POOL_DESTROYED)
+        event.pool_reserved = event.pool_used = 0;
+    writer_memory_event(nsys->writer, &event);
+}
+
+bool nsys_import_activity(struct nsys *nsys) {
+    static const struct {
+        const char *table, *columns;
+        nsys_row_reader *read;
+    } tables[] = {
+        {"CUPTI_ACTIVITY_KIND_KERNEL", kernel_columns, read_kernel},
+        {"CUPTI_ACTIVITY_KIND_MEMCPY", memcpy_columns, read_memcpy},
+        {"CUPTI_ACTIVITY_KIND_MEMSET", memset_columns, read_memset},
+        {"CUPTI_ACTIVITY_KIND_GRAPH_TRACE", WORK_COLUMNS, read_whole_graph},
+        {"CUPTI_ACTIVITY_KIND_RUNTIME", call_columns, read_call},
+        {"CUPTI_ACTIVITY_KIND_SYNCHRONIZATION", synchronization_columns, read_synchronization},
+        {"CUPTI_ACTIVITY_KIND_OVERHEAD", overhead_columns, read_overhead},
+        {"CUDA_GPU_MEMORY_USAGE_EVENTS", block_columns, read_block},
+        {"CUDA_GPU_MEMORY_POOL_EVENTS", pool_columns, read_pool},
+    };
+    struct names names = {0};
+    bool done = true;
+    for (size_t i = 0; i < COUNT_OF(tables) && done; i++)
+        done = nsys_read(nsys, tables[i].table, tables[i].columns, "", tables[i].read, &names);
+    hmfree(names.kernels);
+    hmfree(names.calls);
+    return done;
+}

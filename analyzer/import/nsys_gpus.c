@@ -1,0 +1,80 @@
+/* An activity's deviceId is its process's CUDA ordinal, which need not be the id in
+ * TARGET_INFO_GPU. Newer exports map one to the other per process; older ones have cuDevice. */
+#include "analyzer/import/nsys_source.h"
+
+/* Both tables give: id, ordinal, the older id, name, UUID, memory, then struct gpu_limits. */
+static const char gpu_columns[] =
+    "id cuDevice deviceId name uuid totalMemory computeMajor computeMinor smCount threadsPerWarp "
+    "maxWarpsPerSm maxThreadsPerBlock maxRegistersPerBlock maxRegistersPerSm maxShmemPerBlock "
+    "maxShmemPerSm";
+static const char old_gpu_columns[] =
+    "id cuDevice deviceId name uuid globalMemorySize computeCapabilityMajor computeCapabilityMinor "
+    "numMultiprocessors numThreadsPerWarp maxWarpsPerMultiprocessor maxThreadsPerBlock "
+    "maxRegistersPerBlock maxRegistersPerMultiprocessor maxSharedMemoryPerBlock "
+    "maxSharedMemoryPerMultiprocessor";
+
+struct visible_gpu {
+    int64_t pid, gpu, ordinal;
+};
+
+static void read_visible_gpu(struct nsys *nsys, sqlite3_stmt *row, void *state) {
+    (void)nsys;
+    struct visible_gpu **visible = state;
+    struct visible_gpu gpu = {column_integer(row, 0), column_integer(row, 1),
+                              column_integer(row, 2)};
+    arrput(*visible, gpu);
+}
+
+static int64_t default_ordinal(sqlite3_stmt *row) {
+    int64_t ordinal = column_integer(row, 1);
+    ordinal = ordinal != UNKNOWN ? ordinal : column_integer(row, 0);
+    return ordinal != UNKNOWN ? ordinal : column_integer(row, 2);
+}
+
+/* Negative if the process could not see this GPU. */
+static int64_t ordinal_in(const struct visible_gpu *visible, int64_t pid, sqlite3_stmt *row) {
+    bool is_listed = false;
+    FOR_EACH (gpu, visible) {
+        if (gpu->pid == pid && gpu->gpu == column_integer(row, 0))
+            return gpu->ordinal;
+        is_listed |= gpu->pid == pid;
+    }
+    return is_listed ? UNKNOWN : default_ordinal(row);
+}
+
+static int32_t limit_at(sqlite3_stmt *row, int column) {
+    return (int32_t)larger(column_int32(row, column), 0);
+}
+
+static void read_gpu(struct nsys *nsys, sqlite3_stmt *row, void *visible) {
+    if (column_integer(row, 8) == 0) /* no SMs: a display adapter that CUDA does not use */
+        return;
+    struct gpu_info info = {column_text(row, 3),
+                            column_text(row, 4),
+                            column_integer(row, 5),
+                            {limit_at(row, 6), limit_at(row, 7), limit_at(row, 8), limit_at(row, 9),
+                             limit_at(row, 10), limit_at(row, 11), limit_at(row, 12),
+                             limit_at(row, 13), limit_at(row, 14), limit_at(row, 15)}};
+    bool any_uses_cuda = false;
+    for (ptrdiff_t i = 0; i < hmlen(nsys->processes); i++) {
+        const struct nsys_process *process = &nsys->processes[i];
+        int64_t ordinal = ordinal_in(visible, nsys_pid(process->key), row);
+        if (process->uses_cuda && ordinal >= 0)
+            writer_gpu(nsys->writer, process->id, ordinal, &info);
+        any_uses_cuda |= process->uses_cuda;
+    }
+    if (!any_uses_cuda && default_ordinal(row) >= 0)
+        writer_gpu(nsys->writer, UNKNOWN, default_ordinal(row), &info);
+}
+
+bool nsys_import_gpus(struct nsys *nsys) {
+    bool is_old = nsys_has(nsys, "TARGET_INFO_CUDA_GPU", NULL) &&
+                  !nsys_has(nsys, "TARGET_INFO_GPU", "smCount");
+    struct visible_gpu *visible = NULL;
+    bool done = nsys_read(nsys, "TARGET_INFO_CUDA_DEVICE", "pid gpuId cudaId", "", read_visible_gpu,
+                          &visible) &&
+                nsys_read(nsys, is_old ? "TARGET_INFO_CUDA_GPU" : "TARGET_INFO_GPU",
+                          is_old ? old_gpu_columns : gpu_columns, "", read_gpu, visible);
+    arrfree(visible);
+    return done;
+}

@@ -1,0 +1,94 @@
+#include <inttypes.h>
+
+#include "analyzer/import/nsys_source.h"
+
+enum { MARK = 34, THREAD_NAME = 39, PUSH_POP_RANGE = 59, START_END_RANGE = 60 };
+
+static const char columns[] = "start end globalTid domainId text textId eventType";
+
+struct nvtx_state {
+    struct {
+        uint64_t key; /* process and domain id */
+        int64_t value;
+    } * domains;
+    int64_t thread, domain; /* whose ranges `open_ends` holds */
+    int64_t *open_ends;
+};
+
+/* The label is in either column, even within one file. */
+static const char *label_of(struct nsys *nsys, sqlite3_stmt *row) {
+    const char *text = column_text(row, 4);
+    const char *registered = text && *text ? NULL : nsys_string(nsys, column_integer(row, 5));
+    return registered ? registered : text;
+}
+
+static uint64_t domain_key(sqlite3_stmt *row) {
+    return id_pair(nsys_process_key(column_integer(row, 2)), column_integer(row, 3));
+}
+
+static void read_domain(struct nsys *nsys, sqlite3_stmt *row, void *context) {
+    struct nvtx_state *state = context;
+    hmput(state->domains, domain_key(row), writer_string(nsys->writer, label_of(nsys, row)));
+}
+
+static int64_t domain_of(struct nsys *nsys, struct nvtx_state *state, sqlite3_stmt *row) {
+    int64_t number = column_integer(row, 3);
+    if (number == 0 || number == UNKNOWN)
+        return UNKNOWN;
+    int64_t id = hmget(state->domains, domain_key(row));
+    if (!id) { /* created before the capture began */
+        char *name = formatted("domain %" PRId64, number);
+        id = writer_string(nsys->writer, name);
+        hmput(state->domains, domain_key(row), id);
+        free(name);
+    }
+    return id;
+}
+
+/* Rows come by thread, domain and start, so the depth is the number of ranges still open. */
+static int64_t depth_of(struct nvtx_state *state, sqlite3_stmt *row, struct span span) {
+    if (span.start == UNKNOWN)
+        return UNKNOWN;
+    if (state->thread != column_integer(row, 2) || state->domain != column_integer(row, 3))
+        arrfree(state->open_ends);
+    state->thread = column_integer(row, 2);
+    state->domain = column_integer(row, 3);
+    while (arrlen(state->open_ends) > 0 && arrlast(state->open_ends) <= span.start)
+        (void)arrpop(state->open_ends);
+    arrput(state->open_ends, span.duration == UNKNOWN ? INT64_MAX : span.start + span.duration);
+    return arrlen(state->open_ends) - 1;
+}
+
+static void read_event(struct nsys *nsys, sqlite3_stmt *row, void *state) {
+    int64_t type = column_integer(row, 6);
+    int64_t thread = column_integer(row, 2);
+    struct host_event event = {nsys_span(row), nsys_process(nsys, thread)->id,
+                               .tid = nsys_tid(thread)};
+    if (type == THREAD_NAME) {
+        writer_name_thread(nsys->writer, event.process, event.tid, label_of(nsys, row));
+        return;
+    }
+    if (type == MARK || column_integer(row, 1) == UNKNOWN)
+        event.span = (struct span){time_since(column_integer(row, 0), 0), UNKNOWN};
+    event.name = writer_string(nsys->writer, label_of(nsys, row));
+    int64_t domain = domain_of(nsys, state, row);
+    if (type == MARK)
+        writer_mark(nsys->writer, &event, domain);
+    else
+        writer_range(nsys->writer, &event, domain,
+                     type == PUSH_POP_RANGE ? depth_of(state, row, event.span) : UNKNOWN);
+}
+
+bool nsys_import_nvtx(struct nsys *nsys) {
+    struct nvtx_state state = {0};
+    char *events = formatted("WHERE eventType IN (%d, %d, %d, %d)"
+                             " ORDER BY globalTid, domainId, start, \"end\" DESC NULLS FIRST",
+                             MARK, THREAD_NAME, PUSH_POP_RANGE, START_END_RANGE);
+    bool done = nsys_read(nsys, "NVTX_EVENTS", columns,
+                          "WHERE eventType = 75 /* a domain's creation */", read_domain, &state) &&
+                nsys_read(nsys, "NVTX_EVENTS", columns, events, read_event, &state);
+    free(events);
+    hmfree(state.domains);
+    arrfree(state.open_ends);
+    return done;
+}

@@ -1,0 +1,185 @@
+/* libgtrace: the summaries of a GPU trace, as C structs.
+ *
+ * Unknown.  A number that is not known is GTRACE_UNKNOWN, in int64_t and double fields alike, and
+ *           never 0. Unknown text is NULL.
+ * Errors.   A function that returns false or NULL has changed nothing; gtrace_error() says why.
+ *           Running out of memory ends the process.
+ * Lifetime. Results belong to the trace, and stay valid until it is closed.
+ * Growth.   Structs keep their size: new fields are taken from `reserved`. Start a struct of your
+ *           own from its constructor, or from {0}.
+ * Threads.  Call the library from one thread at a time.
+ *
+ * docs/reports.md defines each field, under the same name. */
+#ifndef GTRACE_H
+#define GTRACE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <stdio.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define GTRACE_UNKNOWN INT64_MIN
+
+/* This thread's latest error. */
+const char *gtrace_error(void);
+
+typedef struct gtrace_timing {
+    int64_t count, total_time_ns, min_time_ns, max_time_ns;
+    double avg_time_ns, median_time_ns;
+    int64_t p95_time_ns, p99_time_ns;
+    double stddev_time_ns;
+    int64_t reserved[7];
+} gtrace_timing;
+
+typedef struct gtrace_kernel_stats {
+    const char *name, *short_name;
+    gtrace_timing timing;
+    double time_share;
+    double avg_occupancy; /* an estimate */
+    int64_t reserved[12];
+} gtrace_kernel_stats;
+
+typedef struct gtrace_telemetry_summary {
+    int64_t total_launches;
+    double total_gpu_time_ms, avg_gpu_time_ms, min_gpu_time_ms, max_gpu_time_ms;
+    double avg_occupancy; /* an estimate */
+    const char *hottest_kernel;
+    const gtrace_kernel_stats *per_kernel_stats; /* by total time, largest first */
+    size_t kernel_count;
+    int64_t reserved[15];
+} gtrace_telemetry_summary;
+
+typedef struct gtrace_direction_summary {
+    const char *direction;
+    int64_t transfer_count, total_bytes;
+    double avg_bandwidth_gbps, min_bandwidth_gbps, max_bandwidth_gbps;
+    double latency_overhead_us; /* of the smallest transfer, so an upper bound */
+    double effective_bandwidth_gbps;
+    int64_t total_time_ns, pageable_bytes, smallest_transfer_bytes;
+    int64_t reserved[13];
+} gtrace_direction_summary;
+
+typedef struct gtrace_allocation_stats {
+    int64_t device;
+    const char *memory_kind, *allocator;
+    int64_t total_allocations, total_deallocations;
+    int64_t cache_hits, cache_misses, fragmentation_events;
+    int64_t total_allocated_bytes; /* not yet freed */
+    int64_t peak_allocated_bytes;
+    double average_allocation_size, allocation_latency_ms, cache_hit_rate, fragmentation_rate;
+    int64_t cumulative_allocated_bytes;
+    int64_t timed_allocations; /* those that allocation_latency_ms is the mean of */
+    int64_t reserved[16];
+} gtrace_allocation_stats;
+
+typedef struct gtrace_graph_reuse {
+    int64_t cold_uploads, warm_reuses;
+    int64_t upload_bytes, avoided_upload_bytes; /* estimates */
+    /* Only a trace's rows have these. The functions below leave them as they are. */
+    int64_t from_ns, to_ns, launches;
+    double graph_time_share;
+    int64_t reserved[8];
+} gtrace_graph_reuse;
+
+typedef struct gtrace_counter_stats {
+    const char *name;
+    gtrace_timing timing;
+    double throughput;
+    int64_t total_bytes;
+    double data_throughput;
+    int64_t reserved[12];
+} gtrace_counter_stats;
+
+/* ---- Traces ---- */
+
+typedef struct gtrace_trace gtrace_trace;
+
+/* Opens a gtrace file, or any file that `gtrace import` takes. The file is never changed. */
+gtrace_trace *gtrace_open(const char *path);
+void gtrace_close(gtrace_trace *trace);
+
+typedef enum gtrace_filter {
+    GTRACE_FILTER_FROM_NS,
+    GTRACE_FILTER_TO_NS,
+    GTRACE_FILTER_DEVICE,
+    GTRACE_FILTER_PID,
+    GTRACE_FILTER_RANK,
+    GTRACE_FILTER_STREAM,
+} gtrace_filter;
+
+/* Filters hold for all later summaries. GTRACE_UNKNOWN, or a NULL glob, removes one. */
+bool gtrace_set_filter(gtrace_trace *trace, gtrace_filter filter, int64_t value);
+void gtrace_set_kernel_filter(gtrace_trace *trace, const char *glob);
+
+bool gtrace_get_summary(gtrace_trace *trace, const gtrace_telemetry_summary **summary);
+bool gtrace_get_transfers(gtrace_trace *trace, const gtrace_direction_summary **rows,
+                          size_t *count);
+bool gtrace_get_allocations(gtrace_trace *trace, const gtrace_allocation_stats **rows,
+                            size_t *count);
+bool gtrace_get_counters(gtrace_trace *trace, const gtrace_counter_stats **rows, size_t *count);
+
+/* One row per `every_ns`, or with 0 one for the whole window. None if the trace has no graphs. */
+bool gtrace_get_graph_reuse(gtrace_trace *trace, int64_t every_ns, const gtrace_graph_reuse **rows,
+                            size_t *count);
+
+/* Print as text for a person. The layout may change. */
+bool gtrace_summary_print(const gtrace_telemetry_summary *summary, FILE *stream);
+bool gtrace_direction_summary_print(const gtrace_direction_summary *summary, FILE *stream);
+
+/* ---- Graph reuse, without a trace ----
+ *
+ * An unknown counter stays unknown in sums and differences. Overflow, a negative counter, or one
+ * that moved backward is an error that names the counter. */
+
+gtrace_graph_reuse gtrace_graph_reuse_from_counters(int64_t cold_uploads, int64_t warm_reuses,
+                                                    int64_t upload_bytes,
+                                                    int64_t avoided_upload_bytes);
+gtrace_graph_reuse gtrace_graph_reuse_cold_upload(int64_t bytes);
+gtrace_graph_reuse gtrace_graph_reuse_warm_reuse(int64_t avoided_bytes);
+
+/* True if nothing was counted: no uploads, no reuses and no bytes. */
+bool gtrace_graph_reuse_is_empty(const gtrace_graph_reuse *reuse);
+
+bool gtrace_graph_reuse_add(gtrace_graph_reuse *reuse, const gtrace_graph_reuse *other);
+bool gtrace_graph_reuse_delta_since(const gtrace_graph_reuse *now,
+                                    const gtrace_graph_reuse *earlier, gtrace_graph_reuse *delta);
+
+/* For several at once, the bytes are those of all of them together. */
+bool gtrace_graph_reuse_record_cold_upload(gtrace_graph_reuse *reuse, int64_t bytes);
+bool gtrace_graph_reuse_record_cold_uploads(gtrace_graph_reuse *reuse, int64_t count,
+                                            int64_t total_bytes);
+bool gtrace_graph_reuse_record_warm_reuse(gtrace_graph_reuse *reuse, int64_t avoided_bytes);
+bool gtrace_graph_reuse_record_warm_reuses(gtrace_graph_reuse *reuse, int64_t count,
+                                           int64_t total_avoided_bytes);
+
+/* ---- Allocation stats, without a trace ---- */
+
+typedef enum gtrace_cache_outcome {
+    GTRACE_CACHE_MISS = 0, /* so `false` and `true` mean a miss and a hit */
+    GTRACE_CACHE_HIT = 1,
+    GTRACE_CACHE_FRAGMENTED_MISS, /* a miss although the cache held enough unused bytes */
+    GTRACE_CACHE_UNKNOWN,
+} gtrace_cache_outcome;
+
+gtrace_allocation_stats gtrace_allocation_stats_empty(void);
+
+/* `latency_ms` may be unknown. */
+bool gtrace_allocation_stats_record_allocation(gtrace_allocation_stats *stats, int64_t bytes,
+                                               gtrace_cache_outcome outcome, double latency_ms);
+
+/* Freeing more than is allocated is an error. Unknown `bytes` are counted and subtract nothing. */
+bool gtrace_allocation_stats_record_deallocation(gtrace_allocation_stats *stats, int64_t bytes);
+
+/* Fractions of total_allocations. Unknown until an allocation's outcome is known. */
+double gtrace_allocation_stats_cache_hit_rate(const gtrace_allocation_stats *stats);
+double gtrace_allocation_stats_fragmentation_rate(const gtrace_allocation_stats *stats);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,249 @@
+/* Reads a trace's tables into arrays. The file is not trusted: every id and time is checked here,
+ * so that no report has to. */
+#include "analyzer/calls.h"
+#include "analyzer/trace.h"
+#include "queries_sql.h"
+
+struct loader {
+    gtrace_trace *trace;
+    sqlite3_value **row;
+    bool damaged;
+    struct events *events; /* for gather() */
+    size_t place_count, what_count, detail_count;
+};
+
+#define ANY_ID ((size_t)UINT32_MAX + 1)
+
+static int64_t integer_at(const struct loader *loader, int column) {
+    sqlite3_value *value = loader->row[column];
+    return sqlite3_value_type(value) == SQLITE_INTEGER ? sqlite3_value_int64(value) : UNKNOWN;
+}
+
+static int64_t bounded_at(struct loader *loader, int column, int64_t least, int64_t most) {
+    int64_t value = integer_at(loader, column);
+    loader->damaged |= value != UNKNOWN && (value < least || value > most);
+    return value;
+}
+
+static int64_t time_at(struct loader *loader, int column) {
+    return bounded_at(loader, column, -TIME_LIMIT, 2 * TIME_LIMIT);
+}
+
+static int64_t amount_at(struct loader *loader, int column) {
+    return bounded_at(loader, column, 0, INT64_MAX);
+}
+
+static uint32_t id_at(struct loader *loader, int column, size_t count) {
+    uint32_t id = (uint32_t)sqlite3_value_int64(loader->row[column]);
+    loader->damaged |= id >= count;
+    return id < count ? id : 0;
+}
+
+static const char *text_at(const struct loader *loader, int column) {
+    return trace_keep_text(loader->trace, (const char *)sqlite3_value_text(loader->row[column]));
+}
+
+/* Ids have no gaps, so a row's id is its index. */
+#define APPEND_BY_ID(loader, vector, item)                                                         \
+    ((loader)->damaged |= integer_at(loader, 0) != arrlen(vector), arrput(vector, item))
+
+static void read_process(struct loader *loader) {
+    struct process process = {integer_at(loader, 1), integer_at(loader, 2),
+                              .end = time_at(loader, 3)};
+    APPEND_BY_ID(loader, loader->trace->processes, process);
+}
+
+static uint32_t process_at(struct loader *loader, int column) {
+    return id_at(loader, column, arrlenu(loader->trace->processes));
+}
+
+static struct place place_in(struct loader *loader) {
+    return (struct place){process_at(loader, 1), integer_at(loader, 2),
+                          .stream = integer_at(loader, 3)};
+}
+
+static void read_stream(struct loader *loader) {
+    APPEND_BY_ID(loader, loader->trace->streams, place_in(loader));
+}
+
+static void read_thread(struct loader *loader) {
+    APPEND_BY_ID(loader, loader->trace->threads, place_in(loader));
+}
+
+static void read_heap(struct loader *loader) {
+    struct heap heap = {process_at(loader, 1), integer_at(loader, 2), integer_at(loader, 5),
+                        text_at(loader, 3), .allocator = text_at(loader, 4)};
+    APPEND_BY_ID(loader, loader->trace->heaps, heap);
+}
+
+static void read_string(struct loader *loader) {
+    const char *text = text_at(loader, 1);
+    struct string string = {text, id_at(loader, 2, arrlenu(loader->trace->strings) + 1),
+                            call_family_of(text)};
+    APPEND_BY_ID(loader, loader->trace->strings, string);
+}
+
+static void read_kernel_name(struct loader *loader) {
+    struct kernel_name name = {text_at(loader, 1), text_at(loader, 2), text_at(loader, 3),
+                               .first_id =
+                                   id_at(loader, 4, arrlenu(loader->trace->kernel_names) + 1)};
+    APPEND_BY_ID(loader, loader->trace->kernel_names, name);
+}
+
+static void read_shape(struct loader *loader) {
+    sqlite3_value *occupancy = loader->row[2];
+    struct shape shape = {id_at(loader, 1, arrlenu(loader->trace->kernel_names)),
+                          sqlite3_value_type(occupancy) == SQLITE_FLOAT
+                              ? sqlite3_value_double(occupancy)
+                              : (double)UNKNOWN};
+    APPEND_BY_ID(loader, loader->trace->shapes, shape);
+}
+
+static void read_route(struct loader *loader) {
+    struct route route = {text_at(loader, 1), integer_at(loader, 2)};
+    APPEND_BY_ID(loader, loader->trace->routes, route);
+}
+
+static void read_memory_record(struct loader *loader) {
+    struct memory_record record = {.time = time_at(loader, 0),
+                                   .heap = id_at(loader, 1, arrlenu(loader->trace->heaps)),
+                                   .correlation = id_at(loader, 2, ANY_ID),
+                                   .operation = id_at(loader, 3, MEMORY_RESET + 1),
+                                   .address = integer_at(loader, 4),
+                                   .bytes = amount_at(loader, 5),
+                                   .pool_reserved = amount_at(loader, 6),
+                                   .pool_used = amount_at(loader, 7)};
+    arrput(loader->trace->memory_records, record);
+}
+
+static void read_graph_record(struct loader *loader) {
+    struct graph_record record = {.time = time_at(loader, 0),
+                                  .process = process_at(loader, 1),
+                                  .correlation = id_at(loader, 2, ANY_ID),
+                                  .action = id_at(loader, 3, GRAPH_DESTROY + 1),
+                                  .graph = id_at(loader, 4, ANY_ID),
+                                  .nodes = amount_at(loader, 5),
+                                  .bytes = amount_at(loader, 6)};
+    arrput(loader->trace->graph_records, record);
+}
+
+static bool is_sound(const struct loader *loader) {
+    return !loader->damaged || fail("the trace is damaged: a row has an impossible id or time");
+}
+
+static bool read_rows(gtrace_trace *trace, const char *sql, void (*read_row)(struct loader *)) {
+    sqlite3_stmt *statement;
+    if (!database_prepare(trace->db, sql, &statement))
+        return false;
+    sqlite3_value *row[8] = {0};
+    struct loader loader = {trace, .row = row};
+    while (sqlite3_step(statement) == SQLITE_ROW && !loader.damaged) {
+        for (int i = 0; i < sqlite3_column_count(statement) && i < (int)COUNT_OF(row); i++)
+            row[i] = sqlite3_column_value(statement, i);
+        read_row(&loader);
+    }
+    return database_finish(statement) && is_sound(&loader);
+}
+
+static bool load_catalog(gtrace_trace *trace) {
+    const struct place nowhere = {0, UNKNOWN, .stream = UNKNOWN};
+    arrput(trace->processes, ((struct process){UNKNOWN, UNKNOWN, .end = UNKNOWN}));
+    arrput(trace->streams, nowhere);
+    arrput(trace->threads, nowhere);
+    arrput(trace->heaps, ((struct heap){.device = UNKNOWN, .pool = UNKNOWN}));
+    arrput(trace->strings, (struct string){0});
+    arrput(trace->kernel_names, (struct kernel_name){0});
+    arrput(trace->shapes, (struct shape){.occupancy = UNKNOWN});
+    arrput(trace->routes, (struct route){.is_pageable = UNKNOWN});
+    return read_rows(trace, sql_processes, read_process) &&
+           read_rows(trace, sql_streams, read_stream) &&
+           read_rows(trace, sql_threads, read_thread) && read_rows(trace, sql_heaps, read_heap) &&
+           read_rows(trace, sql_strings, read_string) &&
+           read_rows(trace, sql_kernel_names, read_kernel_name) &&
+           read_rows(trace, sql_shapes, read_shape) && read_rows(trace, sql_routes, read_route);
+}
+
+static void gather_event(sqlite3_context *context, int columns, sqlite3_value **row) {
+    struct loader *loader = sqlite3_user_data(context);
+    loader->row = row;
+    struct event event = {.start = bounded_at(loader, 0, -TIME_LIMIT, TIME_LIMIT),
+                          .duration = bounded_at(loader, 1, 0, TIME_LIMIT),
+                          .place = id_at(loader, 2, loader->place_count),
+                          .correlation = id_at(loader, 3, ANY_ID),
+                          .what = id_at(loader, 4, loader->what_count),
+                          .detail = id_at(loader, 5, loader->detail_count)};
+    if (event.start == UNKNOWN)
+        event.duration = UNKNOWN;
+    arrput(loader->events->items, event);
+    if (columns > 6)
+        arrput(loader->events->bytes, amount_at(loader, 6));
+}
+
+static void gather_done(sqlite3_context *context) {
+    sqlite3_result_null(context);
+}
+
+static bool load_events(gtrace_trace *trace, enum event_kind kind) {
+    const size_t strings = arrlenu(trace->strings);
+    const struct source {
+        const char *sql;
+        size_t what_count, detail_count;
+    } sources[EVENT_KINDS] = {
+        [KERNELS] = {sql_kernels, arrlenu(trace->shapes), ANY_ID},
+        [MEMCPYS] = {sql_memcpys, arrlenu(trace->routes), ANY_ID},
+        [MEMSETS] = {sql_memsets, 1, ANY_ID},
+        [WHOLE_GRAPHS] = {sql_whole_graphs, 1, ANY_ID},
+        [API_CALLS] = {sql_api_calls, strings, ANY_ID},
+        [RANGES] = {sql_ranges, strings, strings},
+    };
+    const struct source *source = &sources[kind];
+    struct events *events = &trace->events[kind];
+    events->places = (int)kind < GPU_WORK_KINDS ? trace->streams : trace->threads;
+    struct loader loader = {trace, .events = events, .place_count = arrlenu(events->places),
+                            .what_count = source->what_count, .detail_count = source->detail_count};
+    sqlite3_create_function(trace->db, "gather", -1, SQLITE_UTF8 | SQLITE_DIRECTONLY, &loader, NULL,
+                            gather_event, gather_done);
+    bool done = database_run(trace->db, source->sql) && is_sound(&loader);
+    sqlite3_create_function(trace->db, "gather", -1, SQLITE_UTF8, NULL, NULL, NULL, NULL);
+    return done;
+}
+
+static bool load_missing(gtrace_trace *trace, unsigned missing) {
+    if ((missing & LOAD_CATALOG) && !load_catalog(trace))
+        return false;
+    for (int kind = 0; kind < EVENT_KINDS; kind++)
+        if ((missing & LOAD(kind)) && !load_events(trace, kind))
+            return false;
+    if ((missing & LOAD_MEMORY) && !read_rows(trace, sql_memory_events, read_memory_record))
+        return false;
+    return !(missing & LOAD_GRAPHS) || read_rows(trace, sql_graph_events, read_graph_record);
+}
+
+bool trace_load(gtrace_trace *trace, unsigned wanted) {
+    wanted |= LOAD_CATALOG;
+    if (!load_missing(trace, wanted & ~trace->loaded)) {
+        trace_unload(trace);
+        return fail_in(trace->path);
+    }
+    trace->loaded |= wanted;
+    trace_select(trace);
+    return true;
+}
+
+void trace_unload(gtrace_trace *trace) {
+    arrfree(trace->processes);
+    arrfree(trace->streams);
+    arrfree(trace->threads);
+    arrfree(trace->strings);
+    arrfree(trace->kernel_names);
+    arrfree(trace->shapes);
+    arrfree(trace->routes);
+    arrfree(trace->heaps);
+    for (int kind = 0; kind < EVENT_KINDS; kind++) {
+        arrfree(trace->events[kind].items);
+        arrfree(trace->events[kind].bytes);
+    }
+    arrfree(trace->memory_records);
+    arrfree(trace->graph_records);
+    trace->loaded = 0;
+}

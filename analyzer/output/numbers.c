@@ -1,0 +1,97 @@
+#include "analyzer/output/numbers.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { BAR_CELLS = 6 };
+
+const char *exact_number(struct value number, char text[NUMBER_BYTES]) {
+    if (number.type == VALUE_INTEGER) {
+        snprintf(text, NUMBER_BYTES, "%" PRId64, number.integer);
+        return text;
+    }
+    int length = 0;
+    for (int digits = 15; digits <= 17; digits++) {
+        length = snprintf(text, NUMBER_BYTES, "%.*g", digits, number.real);
+        if (strtod(text, NULL) == number.real)
+            break;
+    }
+    if (isfinite(number.real) && !strpbrk(text, ".e"))
+        snprintf(text + length, NUMBER_BYTES - length, ".0");
+    return text;
+}
+
+static const char *with_separators(int64_t count, char text[NUMBER_BYTES]) {
+    char digits[NUMBER_BYTES];
+    int length = snprintf(digits, sizeof digits, "%" PRId64, count);
+    char *out = text;
+    for (int i = 0; i < length; i++) {
+        if (i > (count < 0) && (length - i) % 3 == 0)
+            *out++ = ',';
+        *out++ = digits[i];
+    }
+    *out = '\0';
+    return text;
+}
+
+/* Each unit is 1000 times the one before it. */
+static const char *in_units(double value, const char *const *units, char text[NUMBER_BYTES]) {
+    bool is_whole = value == floor(value);
+    for (; units[1] && fabs(value) >= 999.5; units++) {
+        value /= 1000;
+        is_whole = false;
+    }
+    int decimals = is_whole || fabs(value) >= 99.95 ? 0 : fabs(value) >= 9.995 ? 1 : 2;
+    snprintf(text, NUMBER_BYTES, "%.*f%s", decimals, value, *units);
+    return text;
+}
+
+static const char *as_percent(double fraction, bool with_bar, char text[NUMBER_BYTES]) {
+    static const char *const eighths[] = {" ", "▏", "▎", "▍", "▌", "▋", "▊", "▉", "█"};
+    double bounded = fmin(fmax(fraction, 0), 1);
+    char *out = fraction > 0 && fraction < 0.0005 ? stpcpy(text, "<0.1%")
+                                                  : text + sprintf(text, "%.1f%%", 100 * bounded);
+    if (with_bar) {
+        *out++ = ' ';
+        int64_t left = llround(bounded * BAR_CELLS * 8);
+        for (int cell = 0; cell < BAR_CELLS; cell++, left -= 8)
+            out = stpcpy(out, eighths[larger(0, smaller(left, 8))]);
+    }
+    return text;
+}
+
+const char *scaled_number(struct value number, enum unit unit, char text[NUMBER_BYTES]) {
+    static const char *const times[] = {" ns", " µs", " ms", " s", NULL};
+    static const char *const sizes[] = {" B", " kB", " MB", " GB", " TB", " PB", NULL};
+    static const char *const speeds[] = {" B/s", " kB/s", " MB/s", " GB/s", " TB/s", " PB/s", NULL};
+    static const char *const rates[] = {"/s", "k/s", "M/s", "G/s", NULL};
+    double value = number.type == VALUE_INTEGER ? (double)number.integer : number.real;
+    switch (unit) {
+    case UNIT_COUNT:
+        return with_separators(number.integer, text);
+    case UNIT_NS:
+        return in_units(value, times, text);
+    case UNIT_US:
+        return in_units(round(value * 1e3), times, text);
+    case UNIT_MS:
+        return in_units(round(value * 1e6), times, text);
+    case UNIT_INSTANT:
+        snprintf(text, NUMBER_BYTES, "%.6f s", value / 1e9);
+        return text;
+    case UNIT_BYTES:
+        return in_units(value, sizes, text);
+    case UNIT_GBPS:
+        return in_units(value * 1e9, speeds, text);
+    case UNIT_BYTES_PER_SECOND:
+        return in_units(value, speeds, text);
+    case UNIT_PER_SECOND:
+        return in_units(value, rates, text);
+    case UNIT_FRACTION:
+    case UNIT_SHARE:
+        return as_percent(value, unit == UNIT_SHARE, text);
+    default:
+        return exact_number(number, text);
+    }
+}

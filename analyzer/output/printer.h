@@ -1,0 +1,76 @@
+/* Prints tables, row by row, in one of the output formats. It knows no report. */
+#pragma once
+
+#include <stdio.h>
+
+#include "common/value.h"
+
+enum format { FORMAT_TABLE, FORMAT_CSV, FORMAT_JSON, FORMAT_MARKDOWN };
+
+/* What a column measures. Only the table format cares. */
+enum unit {
+    UNIT_NONE,
+    UNIT_COUNT,
+    UNIT_NS,
+    UNIT_US,
+    UNIT_MS,
+    UNIT_INSTANT, /* nanoseconds from time zero */
+    UNIT_BYTES,
+    UNIT_GBPS,
+    UNIT_BYTES_PER_SECOND,
+    UNIT_PER_SECOND,
+    UNIT_FRACTION,
+    UNIT_SHARE,       /* a fraction with a bar */
+    UNIT_KERNEL_NAME, /* shown by its short name */
+    UNIT_PROSE,       /* wrapped, not cut; only as the last column */
+};
+
+struct column {
+    const char *name;
+    const char *heading; /* NULL keeps it out of the table format */
+    enum unit unit;
+    int rank;    /* in a brief table: 1 stays longest as space runs out, and 0 is not shown */
+    bool is_key; /* repeated when a wide table continues below */
+};
+
+struct table_head {
+    const char *name, *title; /* NULL for a query's result */
+    const char *when_empty;
+    const struct column *columns;
+    size_t column_count, omitted_rows;
+};
+
+enum { DEFAULT_WIDTH = 120, UNLIMITED_WIDTH = 1 << 28 };
+
+struct print_options {
+    enum format format;
+    int width;
+    bool brief, colour;
+    bool verbatim; /* no apostrophe before text that a spreadsheet would run */
+};
+
+struct printer {
+    FILE *stream;
+    struct print_options options;
+    const struct table_head *head;
+    size_t tables, rows; /* begun so far, and in this table */
+    void *state;         /* the format's own */
+};
+
+struct printer *printer_open(FILE *stream, const struct print_options *options);
+void printer_begin(struct printer *printer, const struct table_head *head);
+void printer_row(struct printer *printer, const struct value *values);
+void printer_end(struct printer *printer);
+
+/* Flushes and frees the printer, but leaves the stream open. False if anything failed to write. */
+bool printer_close(struct printer *printer);
+
+/* What each format implements. Any may be NULL but `row`. */
+struct format_functions {
+    void (*begin)(struct printer *);
+    void (*row)(struct printer *, const struct value *);
+    void (*end)(struct printer *);
+    void (*close)(struct printer *);
+};
+
+extern const struct format_functions table_format, csv_format, json_format, markdown_format;

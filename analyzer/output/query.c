@@ -1,0 +1,58 @@
+#include "analyzer/output/query.h"
+
+#include <stdlib.h>
+
+/* A blob has no form in text, so it is shown as SQL writes it. */
+static char *hexadecimal(sqlite3_stmt *statement, int column) {
+    const unsigned char *bytes = sqlite3_column_blob(statement, column);
+    size_t size = sqlite3_column_bytes(statement, column);
+    char *text = zeroed(size + 2, 2);
+    char *out = text + sprintf(text, "X'");
+    for (size_t i = 0; i < size; i++)
+        out += sprintf(out, "%02X", bytes[i]);
+    *out = '\'';
+    return text;
+}
+
+static struct value cell_of(sqlite3_stmt *statement, int column, char **owned) {
+    switch (sqlite3_column_type(statement, column)) {
+    case SQLITE_INTEGER:
+        return (struct value){VALUE_INTEGER, .integer = sqlite3_column_int64(statement, column)};
+    case SQLITE_FLOAT:
+        return (struct value){VALUE_REAL, .real = sqlite3_column_double(statement, column)};
+    case SQLITE_BLOB:
+        free(*owned);
+        *owned = hexadecimal(statement, column);
+        return text_value(*owned);
+    default:
+        return text_value(column_text(statement, column));
+    }
+}
+
+bool print_query(sqlite3_stmt *statement, struct printer *printer) {
+    /* Most errors come with the first row, and should leave the output empty. */
+    int status = sqlite3_step(statement);
+    if (status != SQLITE_ROW && status != SQLITE_DONE)
+        return database_finish(statement);
+    int count = sqlite3_column_count(statement);
+    struct column *columns = zeroed(count, sizeof *columns);
+    struct value *values = zeroed(count, sizeof *values);
+    char **blobs = zeroed(count, sizeof *blobs);
+    for (int i = 0; i < count; i++)
+        columns[i].name = columns[i].heading = sqlite3_column_name(statement, i);
+    struct table_head head = {.columns = columns, .column_count = count};
+    printer_begin(printer, &head);
+    for (; status == SQLITE_ROW && !ferror_unlocked(printer->stream);
+         status = sqlite3_step(statement)) {
+        for (int i = 0; i < count; i++)
+            values[i] = cell_of(statement, i, &blobs[i]);
+        printer_row(printer, values);
+    }
+    printer_end(printer);
+    for (int i = 0; i < count; i++)
+        free(blobs[i]);
+    free(blobs);
+    free(values);
+    free(columns);
+    return database_finish(statement);
+}

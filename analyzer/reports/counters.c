@@ -1,0 +1,107 @@
+#include "analyzer/reports/call_index.h"
+#include "analyzer/reports/report.h"
+
+static const struct counter {
+    const char *name;
+    enum event_kind kind;
+    enum call_family family; /* of API calls */
+} counters[] = {
+    {"kernel", KERNELS, FAMILY_OTHER},
+    {"memcpy", MEMCPYS, FAMILY_OTHER},
+    {"memset", MEMSETS, FAMILY_OTHER},
+    {"allocation", API_CALLS, FAMILY_ALLOCATION},
+    {"free", API_CALLS, FAMILY_FREE},
+    {"graph_launch", API_CALLS, FAMILY_GRAPH_LAUNCH},
+    {"synchronization", API_CALLS, FAMILY_SYNCHRONIZATION},
+};
+
+static bool add_bytes(gtrace_counter_stats *row, const struct event *event, int64_t bytes) {
+    return event->duration == UNKNOWN || bytes == UNKNOWN ||
+           add_checked(&row->total_bytes, bytes, "total_bytes");
+}
+
+/* A call does not know its size, but the memory record that it caused does. */
+static bool add_block_bytes(const gtrace_trace *trace, enum call_family family,
+                            gtrace_counter_stats *row) {
+    enum memory_operation operation = family == FAMILY_FREE ? MEMORY_FREE : MEMORY_ALLOCATE;
+    struct call_index *calls = index_calls(trace, family);
+    bool done = true;
+    FOR_EACH (record, trace->memory_records) {
+        const struct event *call =
+            find_call(&calls, trace->heaps[record->heap].process, record->correlation);
+        if (call && record->operation == operation && is_selected(trace, API_CALLS, call))
+            done = done && add_bytes(row, call, record->bytes);
+    }
+    hmfree(calls);
+    return done;
+}
+
+static bool add_counter(const gtrace_trace *trace, const struct counter *counter,
+                        gtrace_counter_stats **rows) {
+    gtrace_counter_stats row = {counter->name, .total_bytes = UNKNOWN};
+    struct samples samples = {0};
+    bool done = true;
+    FOR_EACH_SELECTED (event, trace, counter->kind) {
+        if (counter->kind == API_CALLS &&
+            trace->strings[event->what].call_family != counter->family)
+            continue;
+        samples_add(&samples, event->duration);
+        done = done && add_bytes(&row, event, bytes_of(&trace->events[counter->kind], event));
+    }
+    if (trace->memory_records &&
+        (counter->family == FAMILY_ALLOCATION || counter->family == FAMILY_FREE))
+        done = done && add_block_bytes(trace, counter->family, &row);
+    done &= samples_finish(&samples, &row.timing);
+    double seconds = ratio((double)row.timing.total_time_ns, 1e9);
+    row.throughput = ratio((double)row.timing.count, seconds);
+    row.data_throughput = ratio((double)row.total_bytes, seconds);
+    if (samples.events > 0)
+        arrput(*rows, row);
+    return done;
+}
+
+static int compare_rows(const void *a, const void *b) {
+    const gtrace_counter_stats *left = a;
+    const gtrace_counter_stats *right = b;
+    return compare_timings(&left->timing, left->name, &right->timing, right->name);
+}
+
+bool gtrace_get_counters(gtrace_trace *trace, const gtrace_counter_stats **rows, size_t *count) {
+    if (!trace_load(trace, LOAD_GPU_WORK | LOAD(API_CALLS) | LOAD_MEMORY))
+        return false;
+    gtrace_counter_stats *result = NULL;
+    bool done = true;
+    for (size_t i = 0; i < COUNT_OF(counters) && done; i++)
+        done = add_counter(trace, &counters[i], &result);
+    SORT(result, compare_rows);
+    if (done) {
+        *rows = KEEP_VECTOR(trace, result);
+        *count = arrlenu(result);
+    }
+    arrfree(result);
+    return done || fail_in(trace->path);
+}
+
+static bool compute(gtrace_trace *trace, const struct report_options *options, struct rows *rows) {
+    (void)options;
+    const gtrace_counter_stats *items = NULL;
+    bool done = gtrace_get_counters(trace, &items, &rows->count);
+    rows->items = items;
+    return done;
+}
+
+#define COUNTER(...) FIELD(gtrace_counter_stats, __VA_ARGS__)
+static const struct field fields[] = {
+    COUNTER(name, "operation", UNIT_NONE, .rank = 1, .is_key = true),
+    TIMING_FIELDS(gtrace_counter_stats),
+    COUNTER(throughput, "rate", UNIT_PER_SECOND, .rank = 4),
+    COUNTER(total_bytes, "bytes", UNIT_BYTES, .rank = 6),
+    COUNTER(data_throughput, "data rate", UNIT_BYTES_PER_SECOND, .rank = 3),
+};
+
+const struct report counters_report = {"counters",
+                                       "Counters",
+                                       "No CUDA activity was recorded.",
+                                       compute,
+                                       REPORT_LAYOUT(gtrace_counter_stats, fields),
+                                       .is_ranked = true};

@@ -1,0 +1,132 @@
+#include <inttypes.h>
+
+#include "analyzer/reports/graph_history.h"
+#include "analyzer/reports/report.h"
+
+enum { INTERVAL_LIMIT = 1000000 };
+
+struct intervals {
+    int64_t from, to, length;
+    size_t count;
+};
+
+static void stretch(struct intervals *window, int64_t start, int64_t duration) {
+    if (start == UNKNOWN)
+        return;
+    window->from = smaller(window->from, start);
+    window->to = larger(window->to, start + larger(duration, 1));
+}
+
+/* An open end of the window is where the trace's GPU work and graph calls end. */
+static bool divide_window(const gtrace_trace *trace, int64_t every_ns, struct intervals *window) {
+    *window = (struct intervals){0};
+    for (int kind = 0; kind < GPU_WORK_KINDS; kind++)
+        FOR_EACH (work, trace->events[kind].items)
+            stretch(window, work->start, work->duration);
+    FOR_EACH (record, trace->graph_records)
+        stretch(window, record->time, 0);
+    int64_t from = trace->filters[GTRACE_FILTER_FROM_NS];
+    int64_t to = trace->filters[GTRACE_FILTER_TO_NS];
+    window->to = to != UNKNOWN ? to : larger(window->to, from);
+    window->from = smaller(from != UNKNOWN ? from : window->from, window->to);
+
+    int64_t span = larger(window->to - window->from, 1);
+    window->length = every_ns ? smaller(every_ns, span) : span;
+    int64_t count = (span - 1) / window->length + 1;
+    window->count = (size_t)count;
+    return count <= INTERVAL_LIMIT ||
+           fail("that interval gives %" PRId64 " rows, and the limit is %d; choose a longer one",
+                count, INTERVAL_LIMIT);
+}
+
+/* An event with invalid times counts only where there is no window. It goes to the first row. */
+static size_t interval_of(const struct intervals *window, int64_t time) {
+    return time == UNKNOWN ? 0 : (size_t)((time - window->from) / window->length);
+}
+
+static bool count_steps(const gtrace_trace *trace, const struct graph_history *history,
+                        const struct intervals *window, gtrace_graph_reuse *rows) {
+    gtrace_graph_reuse total = graph_history_zero(history);
+    size_t next = 0;
+    for (size_t i = 0; i < window->count; i++) {
+        int64_t from = window->from + (int64_t)i * window->length;
+        int64_t to = from + smaller(window->length, window->to - from);
+        const gtrace_graph_reuse earlier = total;
+        for (; next < arrlenu(history->steps) && history->steps[next].record->time < to; next++) {
+            const struct graph_step *step = &history->steps[next];
+            if (step->selected && in_window(trace, step->record->time) &&
+                !graph_step_count(step, &total))
+                return false;
+        }
+        if (!gtrace_graph_reuse_delta_since(&total, &earlier, &rows[i]))
+            return false;
+        rows[i].from_ns = from;
+        rows[i].to_ns = to;
+        rows[i].launches = total.launches - earlier.launches;
+    }
+    return true;
+}
+
+static void share_time(const gtrace_trace *trace, const struct intervals *window,
+                       gtrace_graph_reuse *rows) {
+    struct {
+        double in_graphs, all;
+    } *times = zeroed(window->count, sizeof *times);
+    for (int kind = 0; kind < GPU_WORK_KINDS; kind++) {
+        FOR_EACH_SELECTED (work, trace, kind) {
+            double duration = (double)larger(work->duration, 0);
+            size_t i = interval_of(window, work->start);
+            times[i].all += duration;
+            times[i].in_graphs += work->graph || kind == WHOLE_GRAPHS ? duration : 0;
+        }
+    }
+    for (size_t i = 0; i < window->count; i++)
+        rows[i].graph_time_share = ratio(times[i].in_graphs, times[i].all);
+    free(times);
+}
+
+bool gtrace_get_graph_reuse(gtrace_trace *trace, int64_t every_ns, const gtrace_graph_reuse **rows,
+                            size_t *count) {
+    struct graph_history history;
+    if (every_ns < 0 && every_ns != UNKNOWN)
+        return fail("the interval must not be negative");
+    if (!graph_history_build(trace, &history))
+        return false;
+    struct intervals window = {0};
+    gtrace_graph_reuse *result = NULL;
+    bool has_graphs = arrlen(history.steps) > 0 || hmlen(history.runs) > 0;
+    bool done = !has_graphs || divide_window(trace, larger(every_ns, 0), &window);
+    if (done && has_graphs) {
+        result = trace_keep(trace, zeroed(window.count, sizeof *result));
+        done = count_steps(trace, &history, &window, result);
+        share_time(trace, &window, result);
+    }
+    if (done) {
+        *rows = result;
+        *count = window.count;
+    }
+    graph_history_free(&history);
+    return done || fail_in(trace->path);
+}
+
+static bool compute(gtrace_trace *trace, const struct report_options *options, struct rows *rows) {
+    const gtrace_graph_reuse *items = NULL;
+    bool done = gtrace_get_graph_reuse(trace, options->every_ns, &items, &rows->count);
+    rows->items = items;
+    return done;
+}
+
+#define REUSE(...) FIELD(gtrace_graph_reuse, __VA_ARGS__)
+static const struct field fields[] = {
+    REUSE(from_ns, "from", UNIT_INSTANT, .rank = 3, .is_key = true),
+    REUSE(to_ns, "to", UNIT_INSTANT, .rank = 3),
+    REUSE(cold_uploads, "cold uploads", UNIT_COUNT, .rank = 1),
+    REUSE(warm_reuses, "warm reuses", UNIT_COUNT, .rank = 1),
+    REUSE(upload_bytes, "est. uploaded", UNIT_BYTES, .rank = 2),
+    REUSE(avoided_upload_bytes, "est. avoided", UNIT_BYTES, .rank = 2),
+    REUSE(launches, "launches", UNIT_COUNT, .rank = 1),
+    REUSE(graph_time_share, "of GPU time", UNIT_SHARE, .rank = 1),
+};
+
+const struct report graph_reuse_report = {"graph_reuse", "Graph reuse", "No CUDA graphs were used.",
+                                          compute, REPORT_LAYOUT(gtrace_graph_reuse, fields)};

@@ -1,0 +1,117 @@
+#include "analyzer/reports/call_index.h"
+#include "analyzer/reports/graph_history.h"
+#include "analyzer/reports/report.h"
+#include "analyzer/stats/mean.h"
+
+struct graph_row {
+    int64_t pid, graph_id, nodes, updates;
+    gtrace_graph_reuse reuse;
+    double cold_launch_ns, warm_launch_ns;
+    gtrace_timing timing;
+};
+
+struct group {
+    struct graph_row row;
+    struct mean cold_launch, warm_launch;
+    struct samples replays;
+    bool in_view;
+};
+
+static bool add_steps(const gtrace_trace *trace, const struct graph_history *history,
+                      struct group *groups) {
+    struct call_index *calls = index_calls(trace, FAMILY_GRAPH_LAUNCH);
+    bool done = true;
+    FOR_EACH (step, history->steps) {
+        const struct graph_record *record = step->record;
+        if (step->graph < 0 || !step->selected || !in_window(trace, record->time))
+            continue;
+        struct group *group = &groups[step->graph];
+        group->in_view = true;
+        group->row.updates += record->action == GRAPH_UPDATE;
+        done = done && graph_step_count(step, &group->row.reuse);
+        if (record->action == GRAPH_LAUNCH)
+            mean_add(step->temperature == COLD ? &group->cold_launch : &group->warm_launch,
+                     (double)call_duration(&calls, record->process, record->correlation));
+    }
+    hmfree(calls);
+    return done;
+}
+
+static void add_runs(const gtrace_trace *trace, const struct graph_history *history,
+                     struct group *groups) {
+    for (ptrdiff_t i = 0; i < hmlen(history->runs); i++) {
+        const struct graph_run *run = &history->runs[i];
+        if (run->on_selected_stream && in_window(trace, run->start)) {
+            groups[run->graph].in_view = true;
+            samples_add(&groups[run->graph].replays,
+                        run->start == UNKNOWN ? UNKNOWN : run->end - run->start);
+        }
+    }
+}
+
+static int compare_rows(const void *a, const void *b) {
+    const struct graph_row *left = a;
+    const struct graph_row *right = b;
+    int order = compare_timings(&left->timing, NULL, &right->timing, NULL);
+    order = order ? order : compare_integers(left->pid, right->pid);
+    return order ? order : compare_integers(left->graph_id, right->graph_id);
+}
+
+static bool compute(gtrace_trace *trace, const struct report_options *options, struct rows *rows) {
+    (void)options;
+    struct graph_history history;
+    if (!trace_load(trace, LOAD(API_CALLS)) || !graph_history_build(trace, &history))
+        return false;
+    size_t count = hmlenu(history.graphs);
+    struct group *groups = zeroed(count, sizeof *groups);
+    for (size_t i = 0; i < count; i++) {
+        const struct graph *graph = &history.graphs[i];
+        groups[i].row = (struct graph_row){
+            trace->processes[graph->process].pid, graph->id,
+            graph->nodes != UNKNOWN ? graph->nodes : unless_zero(graph->most_records),
+            .reuse = graph_history_zero(&history)};
+    }
+    bool done = add_steps(trace, &history, groups);
+    add_runs(trace, &history, groups);
+
+    struct graph_row *result = NULL;
+    for (struct group *group = groups; group < groups + count; group++) {
+        done &= samples_finish(&group->replays, &group->row.timing);
+        group->row.cold_launch_ns = mean_of(group->cold_launch);
+        group->row.warm_launch_ns = mean_of(group->warm_launch);
+        if (history.untied_updates && group->row.updates == 0)
+            group->row.updates = UNKNOWN;
+        if (group->in_view)
+            arrput(result, group->row);
+    }
+    SORT(result, compare_rows);
+    *rows = (struct rows){KEEP_VECTOR(trace, result), arrlenu(result)};
+    arrfree(result);
+    free(groups);
+    graph_history_free(&history);
+    return done || fail_in(trace->path);
+}
+
+#define GRAPH(...) FIELD(struct graph_row, __VA_ARGS__)
+#define REUSE(member, ...) FIELD_AT(struct graph_row, reuse.member, #member, __VA_ARGS__)
+static const struct field fields[] = {
+    GRAPH(pid, "pid", UNIT_NONE, .is_key = true),
+    GRAPH(graph_id, "graph", UNIT_NONE, .is_key = true),
+    GRAPH(nodes, "nodes", UNIT_COUNT),
+    REUSE(launches, "launches", UNIT_COUNT),
+    GRAPH(updates, "updates", UNIT_COUNT),
+    REUSE(cold_uploads, "cold", UNIT_COUNT),
+    REUSE(warm_reuses, "warm", UNIT_COUNT),
+    REUSE(upload_bytes, "est. uploaded", UNIT_BYTES),
+    REUSE(avoided_upload_bytes, "est. avoided", UNIT_BYTES),
+    GRAPH(cold_launch_ns, "cold call", UNIT_NS),
+    GRAPH(warm_launch_ns, "warm call", UNIT_NS),
+    TIMING_FIELDS(struct graph_row),
+};
+
+const struct report graphs_report = {"graphs",
+                                     "Graphs",
+                                     "No executable graph could be identified.",
+                                     compute,
+                                     REPORT_LAYOUT(struct graph_row, fields),
+                                     .is_ranked = true};

@@ -1,0 +1,66 @@
+#include "analyzer/reports/report.h"
+
+const struct report *const all_reports[] = {
+    &health_report,
+    &summary_report,
+    &kernels_report,
+    &transfers_report,
+    &allocations_report,
+    &graph_reuse_report,
+    &graphs_report,
+    &counters_report,
+    &api_report,
+    &ranges_report,
+    NULL,
+};
+
+static struct value value_of(const struct field *field, const char *row) {
+    const void *cell = row + field->offset;
+    if (field->type == VALUE_INTEGER)
+        return integer_value(*(const int64_t *)cell);
+    if (field->type == VALUE_REAL)
+        return real_value(*(const double *)cell);
+    return text_value(*(const char *const *)cell);
+}
+
+void report_print(const struct report *report, struct rows rows, size_t top, bool is_filtered,
+                  struct printer *printer) {
+    size_t shown = report->is_ranked && top && top < rows.count ? top : rows.count;
+    struct column *columns = zeroed(report->field_count, sizeof *columns);
+    struct value *values = zeroed(report->field_count, sizeof *values);
+    for (size_t i = 0; i < report->field_count; i++)
+        columns[i] = report->fields[i].column;
+    char *when_empty = formatted("%s%s", is_filtered ? "With these filters: " : "",
+                                 report->when_empty ? report->when_empty : "");
+    struct table_head head = {report->name, report->title,       when_empty,
+                              columns,      report->field_count, rows.count - shown};
+    printer_begin(printer, &head);
+    for (size_t row = 0; row < shown; row++) {
+        for (size_t i = 0; i < report->field_count; i++)
+            values[i] =
+                value_of(&report->fields[i], (const char *)rows.items + row * report->row_size);
+        printer_row(printer, values);
+    }
+    printer_end(printer);
+    free(when_empty);
+    free(values);
+    free(columns);
+}
+
+static struct printer *text_printer(FILE *stream) {
+    return printer_open(stream, &(struct print_options){FORMAT_TABLE, .width = DEFAULT_WIDTH});
+}
+
+bool gtrace_summary_print(const gtrace_telemetry_summary *summary, FILE *stream) {
+    struct printer *printer = text_printer(stream);
+    report_print(&summary_report, (struct rows){summary, 1}, 0, false, printer);
+    report_print(&kernels_report, (struct rows){summary->per_kernel_stats, summary->kernel_count},
+                 0, false, printer);
+    return printer_close(printer);
+}
+
+bool gtrace_direction_summary_print(const gtrace_direction_summary *summary, FILE *stream) {
+    struct printer *printer = text_printer(stream);
+    report_print(&transfers_report, (struct rows){summary, 1}, 0, false, printer);
+    return printer_close(printer);
+}

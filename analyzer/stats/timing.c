@@ -1,0 +1,88 @@
+#include "analyzer/stats/timing.h"
+
+#include <math.h>
+
+#include "common/containers.h"
+#include "common/text.h"
+
+enum { RADIX_SORT_FROM = 512 };
+
+void samples_add(struct samples *samples, int64_t duration_or_unknown) {
+    samples->events++;
+    if (duration_or_unknown != UNKNOWN)
+        arrput(samples->durations, duration_or_unknown);
+}
+
+static int compare_durations(const void *a, const void *b) {
+    return compare_integers(*(const int64_t *)a, *(const int64_t *)b);
+}
+
+/* A byte a pass, and only the bytes in use: several times faster than qsort on millions. */
+static void sort_durations(int64_t *values, size_t count) {
+    if (count < RADIX_SORT_FROM) {
+        qsort(values, count, sizeof *values, compare_durations);
+        return;
+    }
+    int64_t bits = 0;
+    for (size_t i = 0; i < count; i++)
+        bits |= values[i];
+    int64_t *sorted = zeroed(count, sizeof *sorted);
+    for (int shift = 0; shift < 64 && bits >> shift; shift += 8) {
+        size_t starts[256 + 1] = {0};
+        for (size_t i = 0; i < count; i++)
+            starts[(values[i] >> shift & 0xff) + 1]++;
+        for (int digit = 1; digit < 256; digit++)
+            starts[digit] += starts[digit - 1];
+        for (size_t i = 0; i < count; i++)
+            sorted[starts[values[i] >> shift & 0xff]++] = values[i];
+        memcpy(values, sorted, count * sizeof *values);
+    }
+    free(sorted);
+}
+
+size_t nearest_rank(double percent, size_t count) {
+    /* In integers: 99.9% of 1000 must be 999, not 999.0000000000001. */
+    const uint64_t whole = UINT64_C(100000000000);
+    __uint128_t scaled = (__uint128_t)llround(percent * 1e9) * count;
+    size_t rank = (size_t)((scaled + whole - 1) / whole);
+    return rank ? rank - 1 : 0;
+}
+
+static bool summarize(int64_t *durations, size_t count, gtrace_timing *timing) {
+    int64_t total = 0;
+    for (size_t i = 0; i < count; i++)
+        if (!add_checked(&total, durations[i], "total_time_ns"))
+            return false;
+    sort_durations(durations, count);
+    long double mean = (long double)total / count;
+    long double squares = 0;
+    for (size_t i = 0; i < count; i++)
+        squares += (durations[i] - mean) * (durations[i] - mean);
+    *timing = (gtrace_timing){
+        .count = (int64_t)count,
+        .total_time_ns = total,
+        .min_time_ns = durations[0],
+        .max_time_ns = durations[count - 1],
+        .avg_time_ns = (double)mean,
+        .median_time_ns = ((double)durations[(count - 1) / 2] + (double)durations[count / 2]) / 2,
+        .p95_time_ns = durations[nearest_rank(95, count)],
+        .p99_time_ns = durations[nearest_rank(99, count)],
+        .stddev_time_ns = count > 1 ? (double)sqrtl(squares / (count - 1)) : 0,
+    };
+    return true;
+}
+
+bool samples_finish(struct samples *samples, gtrace_timing *timing) {
+    *timing = (gtrace_timing){0,       UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN,
+                              UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN, {0}};
+    size_t count = arrlenu(samples->durations);
+    bool done = count == 0 || summarize(samples->durations, count, timing);
+    arrfree(samples->durations);
+    return done;
+}
+
+int compare_timings(const gtrace_timing *a, const char *a_name, const gtrace_timing *b,
+                    const char *b_name) {
+    int order = compare_integers(b->total_time_ns, a->total_time_ns);
+    return order ? order : compare_texts(a_name, b_name);
+}

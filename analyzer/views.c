@@ -1,0 +1,51 @@
+#include "analyzer/views.h"
+
+const struct view all_views[] = {
+    {"kernels", "start_ns", true, true, true},
+    {"memcpys", "start_ns", true, true, true},
+    {"memsets", "start_ns", true, true, true},
+    {"allocations", "time_ns", true, true, false},
+    {"graph_launches", "start_ns", true, true, false},
+    {"graph_events", "time_ns", true, false, false},
+    {"synchronizations", "start_ns", true, false, false},
+    {"overheads", "start_ns", true, false, false},
+    {"marks", "time_ns", true, false, false},
+    {"api_calls", "start_ns", true, false, false},
+    {"ranges", "start_ns", true, false, false},
+    {"devices", NULL, false, true, false},
+    {"processes", NULL, true, false, false},
+    {"threads", NULL, true, false, false},
+    {"meta", NULL, false, false, false},
+    {0},
+};
+
+bool view_select(const gtrace_trace *trace, const struct view *view, sqlite3_stmt **query) {
+    const struct {
+        const char *column, *comparison;
+    } conditions[FILTER_COUNT] = {
+        [GTRACE_FILTER_FROM_NS] = {view->time_column, ">="},
+        [GTRACE_FILTER_TO_NS] = {view->time_column, "<"},
+        [GTRACE_FILTER_DEVICE] = {view->has_device ? "device" : NULL, "="},
+        [GTRACE_FILTER_PID] = {view->has_process ? "pid" : NULL, "="},
+        [GTRACE_FILTER_RANK] = {view->has_process
+                                    ? "(SELECT rank FROM raw_processes WHERE id = v.process_id)"
+                                    : NULL,
+                                "="},
+        [GTRACE_FILTER_STREAM] = {view->has_stream ? "stream" : NULL, "="},
+    };
+    sqlite3_str *text = sqlite3_str_new(NULL);
+    sqlite3_str_appendf(text, "SELECT * FROM %s v WHERE 1", view->name);
+    for (int i = 0; i < FILTER_COUNT; i++)
+        if (conditions[i].column && trace->filters[i] != UNKNOWN)
+            sqlite3_str_appendf(text, " AND %s %s %lld", conditions[i].column,
+                                conditions[i].comparison, (long long)trace->filters[i]);
+    const char *glob = trace->kernel_glob;
+    if (glob && strcmp(view->name, "kernels") == 0)
+        sqlite3_str_appendf(text,
+                            " AND (name GLOB %Q OR short_name GLOB %Q OR mangled_name GLOB %Q)",
+                            glob, glob, glob);
+    char *sql = allocated(sqlite3_str_finish(text));
+    bool prepared = database_prepare(trace->db, sql, query);
+    sqlite3_free(sql);
+    return prepared;
+}

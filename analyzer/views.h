@@ -1,0 +1,16 @@
+/* The public views, and a trace's filters as SQL over them. */
+#pragma once
+
+#include "analyzer/trace.h"
+
+struct view {
+    const char *name;
+    const char *time_column; /* NULL if its rows are not events */
+    bool has_process, has_device, has_stream;
+};
+
+/* Ends with a NULL name. */
+extern const struct view all_views[];
+
+/* Prepares a query for the rows that the filters keep. */
+bool view_select(const gtrace_trace *trace, const struct view *view, sqlite3_stmt **query);

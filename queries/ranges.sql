@@ -1,0 +1,2 @@
+-- Every NVTX range, in the form of kernels.sql. The detail is its domain.
+SELECT gather(start_ns, duration_ns, thread_id, NULL, name_id, domain_id) FROM raw_ranges;
