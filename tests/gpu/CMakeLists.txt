@@ -1,0 +1,10 @@
+file(GLOB programs CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" *.cu)
+foreach(source IN LISTS programs)
+  get_filename_component(name ${source} NAME_WE)
+  add_cuda_program(${name} ${source} "${CMAKE_CURRENT_BINARY_DIR}")
+endforeach()
+
+if(NVCC)
+  add_test(NAME gpu COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/run" "${PROJECT_BINARY_DIR}")
+  set_tests_properties(gpu PROPERTIES SKIP_RETURN_CODE 77)
+endif()
