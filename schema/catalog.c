@@ -145,13 +145,15 @@ static void store_shape(struct catalog *catalog, int64_t id) {
     const struct launch_shape *shape = &key->shape;
     double occupancy = estimate_occupancy(&catalog->gpu_limits[key->gpu - 1], shape);
     STORE_RUN(
-        catalog->store, "REPLACE INTO raw_shapes VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?)",
+        catalog->store, "REPLACE INTO raw_shapes VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?)",
         integer_value(id), integer_value(key->name), at_least(shape->grid[0], 0),
         at_least(shape->grid[1], 0), at_least(shape->grid[2], 0), at_least(shape->block[0], 0),
         at_least(shape->block[1], 0), at_least(shape->block[2], 0), at_least(shape->cluster[0], 1),
         at_least(shape->cluster[1], 1), at_least(shape->cluster[2], 1),
         at_least(shape->registers, 0), at_least(shape->static_shared, 0),
-        at_least(shape->dynamic_shared, 0), at_least(shape->local_bytes, 0), real_value(occupancy));
+        at_least(shape->dynamic_shared, 0), at_least(shape->local_bytes, 0),
+        at_least(shape->carveout_percent, 0), at_least(shape->max_active_clusters, 1),
+        real_value(occupancy));
 }
 
 int64_t catalog_shape(struct catalog *catalog, const struct gpu_work *work, int64_t name,
@@ -204,10 +206,16 @@ void catalog_describe_gpu(struct catalog *catalog, int64_t process, int64_t ordi
     snprintf(capability, sizeof capability, "%d.%d", limits->major, limits->minor);
     STORE_RUN(catalog->store,
               "UPDATE raw_gpus SET name = ?, uuid = ?, compute_capability = ?, sm_count = ?,"
-              " memory_bytes = ? WHERE id = ?",
+              " memory_bytes = ?, warp_size = ?, warps_per_sm = ?, threads_per_block = ?,"
+              " registers_per_block = ?, registers_per_sm = ?, shared_per_block = ?,"
+              " shared_per_sm = ? WHERE id = ?",
               text_value(info->name), text_value(info->uuid),
               text_value(limits->major > 0 ? capability : NULL), at_least(limits->sm_count, 1),
-              integer_value(info->memory_bytes), integer_value(id));
+              integer_value(info->memory_bytes), at_least(limits->warp_size, 1),
+              at_least(limits->warps_per_sm, 1), at_least(limits->threads_per_block, 1),
+              at_least(limits->registers_per_block, 1), at_least(limits->registers_per_sm, 1),
+              at_least(limits->shared_per_block, 1), at_least(limits->shared_per_sm, 1),
+              integer_value(id));
     catalog->gpu_limits[id - 1] = *limits;
     catalog->gpus_changed = true;
     for (ptrdiff_t i = 0; i < hmlen(catalog->shapes); i++)

@@ -27,7 +27,9 @@ CREATE TABLE raw_threads (
 -- trace's number for the physical GPU (number_devices.sql).
 CREATE TABLE raw_gpus (
     id INTEGER PRIMARY KEY, process_id INTEGER, ordinal INTEGER, device INTEGER, name TEXT,
-    uuid TEXT, compute_capability TEXT, sm_count INTEGER, memory_bytes INTEGER
+    uuid TEXT, compute_capability TEXT, sm_count INTEGER, memory_bytes INTEGER, warp_size INTEGER,
+    warps_per_sm INTEGER, threads_per_block INTEGER, registers_per_block INTEGER,
+    registers_per_sm INTEGER, shared_per_block INTEGER, shared_per_sm INTEGER
 );
 
 CREATE TABLE raw_streams (
@@ -45,7 +47,8 @@ CREATE TABLE raw_shapes (
     block_x INTEGER, block_y INTEGER, block_z INTEGER,
     cluster_x INTEGER, cluster_y INTEGER, cluster_z INTEGER,
     registers_per_thread INTEGER, static_shared_bytes INTEGER, dynamic_shared_bytes INTEGER,
-    local_bytes_per_thread INTEGER, occupancy REAL
+    local_bytes_per_thread INTEGER, carveout_percent INTEGER, max_active_clusters INTEGER,
+    occupancy REAL
 );
 
 -- Where a copy goes. The two GPUs are known for peer copies.

@@ -1,0 +1,14 @@
+/* The CUPTI stand-in's buffers: one per thread, and a worker that returns the full ones. */
+#pragma once
+
+#include "tests/sim/sim.h"
+
+void buffers_register(CUpti_BuffersCallbackRequestFunc request,
+                      CUpti_BuffersCallbackCompleteFunc complete, bool promised_zeroed);
+bool buffers_registered(void);
+
+/* Stores the record, padded to this release's size for its kind. */
+void buffers_add(const CUpti_Activity *record, size_t size);
+
+void buffers_flush(bool forced);
+size_t buffers_take_dropped(void);

@@ -1,0 +1,164 @@
+/* libcuda.so.1: injection, the few calls that gtrace makes, and the path to CUPTI. */
+#include <cupti_driver_cbid.h>
+#include <dlfcn.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "tests/sim/sim.h"
+
+static _Atomic(const struct sim_tool *) attached;
+static atomic_bool initialized;
+static _Thread_local uint64_t set_time;
+
+void sim_require(bool condition, const char *rule) {
+    if (!condition) {
+        fprintf(stderr, "stand-in: %s\n", rule);
+        abort();
+    }
+}
+
+void sim_attach(const struct sim_tool *tool) {
+    attached = tool;
+}
+
+bool sim_is_initialized(void) {
+    return initialized;
+}
+
+uint64_t sim_now(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    return set_time ? set_time : now.tv_sec * UINT64_C(1000000000) + now.tv_nsec;
+}
+
+void sim_set_time(uint64_t time) {
+    set_time = time;
+}
+
+uint32_t sim_next_correlation(void) {
+    static _Atomic uint32_t last;
+    return ++last;
+}
+
+void sim_record(const void *record, size_t size) {
+    if (attached)
+        attached->record(record, size);
+}
+
+void sim_callback(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void *data) {
+    if (attached)
+        attached->callback(domain, id, data);
+}
+
+void sim_driver_call(CUpti_CallbackId id, const void *arguments, uint32_t correlation,
+                     CUresult result) {
+    CUpti_CallbackData call = {
+        .callbackSite = CUPTI_API_ENTER, .functionParams = arguments, .correlationId = correlation};
+    sim_callback(CUPTI_CB_DOMAIN_DRIVER_API, id, &call);
+    call.callbackSite = CUPTI_API_EXIT;
+    call.functionReturnValue = &result;
+    sim_callback(CUPTI_CB_DOMAIN_DRIVER_API, id, &call);
+}
+
+uint32_t sim_api_record(CUpti_ActivityKind kind, CUpti_CallbackId id, uint32_t result) {
+    uint64_t now = sim_now();
+    CUpti_ActivityAPI call = {kind,  id, now, now + 1000, 0, gettid(), sim_next_correlation(),
+                              result};
+    SIM_RECORD(call);
+    return call.correlationId;
+}
+
+static int setting(const char *variable, int otherwise) {
+    const char *text = getenv(variable);
+    return text ? (int)strtol(text, NULL, 10) : otherwise;
+}
+
+CUresult cuInit(unsigned Flags) {
+    (void)Flags;
+    if (setting("SIM_GPUS", 1) == 0)
+        return CUDA_ERROR_NO_DEVICE;
+    const char *path = getenv("CUDA_INJECTION64_PATH");
+    void *library = path ? dlopen(path, RTLD_NOW) : NULL;
+    sim_require(!path || library, "the injected library must load");
+    if (library) {
+        int (*initialize)(void) = dlsym(library, "InitializeInjection");
+        sim_require(initialize() == 1, "InitializeInjection must return 1");
+        sim_require(initialize() == 1, "InitializeInjection must bear a second call");
+    }
+    initialized = true;
+    sim_callback(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_CU_INIT_FINISHED,
+                 &(CUpti_ResourceData){0});
+    return CUDA_SUCCESS;
+}
+
+CUresult cuDriverGetVersion(int *driverVersion) {
+    const CUpti_CallbackId id = CUPTI_DRIVER_TRACE_CBID_cuDriverGetVersion;
+    *driverVersion = setting("SIM_DRIVER_VERSION", 13020);
+    sim_driver_call(id, &driverVersion, sim_api_record(CUPTI_ACTIVITY_KIND_DRIVER, id, 0), 0);
+    return CUDA_SUCCESS;
+}
+
+static CUresult answered(void) {
+    sim_require(initialized, "no CUDA call may re-enter an unfinished cuInit");
+    return CUDA_SUCCESS;
+}
+
+CUresult cuDeviceGetCount(int *count) {
+    *count = setting("SIM_GPUS", 1);
+    return answered();
+}
+
+CUresult cuDeviceGetName(char *name, int len, CUdevice dev) {
+    (void)dev;
+    snprintf(name, len, "Simulated GPU");
+    return answered();
+}
+
+CUresult cuDeviceGetAttribute(int *pi, CUdevice_attribute attrib, CUdevice dev) {
+    (void)dev;
+    int capability = setting("SIM_CAPABILITY", 90);
+    *pi =
+        attrib == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR ? capability / 10 : capability % 10;
+    return answered();
+}
+
+CUresult cuGraphGetNodes(CUgraph hGraph, CUgraphNode *nodes, size_t *numNodes) {
+    *numNodes = ((struct sim_graph *)hGraph)->kernels;
+    for (size_t i = 0; nodes && i < *numNodes; i++)
+        nodes[i] = (CUgraphNode)hGraph;
+    return answered();
+}
+
+CUresult cuGraphNodeGetType(CUgraphNode hNode, CUgraphNodeType *type) {
+    (void)hNode;
+    *type = CU_GRAPH_NODE_TYPE_KERNEL;
+    return answered();
+}
+
+CUresult cuGraphChildGraphNodeGetGraph(CUgraphNode hNode, CUgraph *phGraph) {
+    (void)hNode;
+    *phGraph = NULL;
+    return CUDA_ERROR_INVALID_VALUE;
+}
+
+CUresult cuGraphKernelNodeGetParams(CUgraphNode hNode, CUDA_KERNEL_NODE_PARAMS *nodeParams) {
+    *nodeParams = (CUDA_KERNEL_NODE_PARAMS){.func = (CUfunction)hNode};
+    return answered();
+}
+
+/* A pointer, and then the rest of the bytes as a second argument. */
+CUresult cuFuncGetParamInfo(CUfunction func, size_t paramIndex, size_t *paramOffset,
+                            size_t *paramSize) {
+    *paramOffset = paramIndex * sizeof(void *);
+    *paramSize =
+        paramIndex ? ((struct sim_graph *)func)->argument_bytes - *paramOffset : sizeof(void *);
+    return paramIndex < 2 ? answered() : CUDA_ERROR_INVALID_VALUE;
+}
+
+CUresult cuKernelGetParamInfo(CUkernel kernel, size_t paramIndex, size_t *paramOffset,
+                              size_t *paramSize) {
+    return cuFuncGetParamInfo((CUfunction)kernel, paramIndex, paramOffset, paramSize);
+}

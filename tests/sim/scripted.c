@@ -1,0 +1,216 @@
+/* A CUDA and NVTX program that does what its arguments say, on the stand-in driver:
+ *
+ *     scripted init push:step 100*kernel pop threads:8 5*kernel join say:done
+ *
+ * A word is [COUNT*]ACTION[:ARGUMENT]. After threads:N or forks:N, each of the N runs the words up
+ * to `join`, where the parent waits for them. actions.c has the CUDA actions. */
+#include <dlfcn.h>
+#include <nvtx3/nvToolsExt.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "tests/sim/actions.h"
+#include "tests/sim/sim.h"
+
+static void push(const char *name) {
+    nvtxRangePushA(name);
+}
+
+static void pop(const char *unused) {
+    (void)unused;
+    nvtxRangePop();
+}
+
+static void range(const char *name) {
+    nvtxRangePushA(name);
+    nvtxRangePop();
+}
+
+static void say(const char *text) {
+    puts(text);
+    fflush(stdout);
+}
+
+static void say_pid(const char *unused) {
+    (void)unused;
+    printf("%d\n", getpid());
+    fflush(stdout);
+}
+
+static void wait_for_line(const char *unused) {
+    (void)unused;
+    for (char byte = 0; byte != '\n' && read(STDIN_FILENO, &byte, 1) == 1;) {
+    }
+}
+
+static void sleep_milliseconds(const char *argument) {
+    usleep(take_number(&argument) * 1000);
+}
+
+/* tick:NAME ends a range every 100 us, and says how many and when, until its output is closed. */
+static void tick(const char *name) {
+    for (long count = 1;; count++) {
+        range(name);
+        if (count % 50 == 0 && dprintf(STDOUT_FILENO, "%ld %lu\n", count, sim_now()) < 0)
+            return;
+        usleep(100);
+    }
+}
+
+static void exit_with(const char *argument) {
+    exit((int)take_number(&argument));
+}
+
+static void leave_at_once(const char *argument) {
+    _exit((int)take_number(&argument));
+}
+
+static void die_by(const char *argument) {
+    int number = (int)take_number(&argument);
+    signal(number, SIG_DFL); /* a sanitizer has its own handler */
+    raise(number);
+}
+
+static void on_signal(int number) {
+    (void)number;
+    (void)!write(STDOUT_FILENO, "caught\n", strlen("caught\n"));
+}
+
+static void catch_signal(const char *argument) {
+    signal((int)take_number(&argument), on_signal);
+}
+
+static void load(const char *path) {
+    sim_require(dlopen(path, RTLD_NOW) != NULL, "the library must load");
+}
+
+static void CUPTIAPI lend_foreign(uint8_t **buffer, size_t *size, size_t *most_records) {
+    *size = 4096;
+    *buffer = calloc(1, *size);
+    *most_records = 0;
+}
+
+static void CUPTIAPI take_foreign(CUcontext context, uint32_t stream, uint8_t *buffer, size_t size,
+                                  size_t valid_size) {
+    (void)context, (void)stream, (void)valid_size;
+    if (size == 4096)
+        free(buffer);
+}
+
+/* take-over:LIBCUPTI registers other buffer callbacks without subscribing, as PyTorch does. */
+static void take_over(const char *path) {
+    __typeof__(cuptiActivityRegisterCallbacks) *register_callbacks =
+        dlsym(dlopen(path, RTLD_NOW), "cuptiActivityRegisterCallbacks");
+    register_callbacks(lend_foreign, take_foreign);
+}
+
+/* scribble:SEED overwrites the start of the recorder's shared memory, as a wild pointer might. */
+static void scribble(const char *argument) {
+    unsigned seed = take_number(&argument);
+    FILE *maps = fopen("/proc/self/maps", "re");
+    for (char line[512]; fgets(line, sizeof line, maps);) {
+        // NOLINTNEXTLINE(performance-no-int-to-ptr)
+        char *memory = strstr(line, "memfd:gtrace") ? (char *)strtoul(line, NULL, 16) : NULL;
+        for (size_t i = 0; memory && i < 4 << 20; i++)
+            memory[i] = (char)(rand_r(&seed) % 4 ? 0 : rand_r(&seed) % 32);
+    }
+    fclose(maps);
+}
+
+static const struct action host_actions[] = {
+    {"push", push},
+    {"pop", pop},
+    {"range", range},
+    {"tick", tick},
+    {"say", say},
+    {"pid", say_pid},
+    {"wait", wait_for_line},
+    {"sleep", sleep_milliseconds},
+    {"exit", exit_with},
+    {"_exit", leave_at_once},
+    {"die", die_by},
+    {"catch", catch_signal},
+    {"load", load},
+    {"take-over", take_over},
+    {"scribble", scribble},
+    {0},
+};
+
+static const struct action *find(const struct action *action, const char *word) {
+    size_t length = strcspn(word, ":");
+    for (; action->name; action++)
+        if (strlen(action->name) == length && strncmp(action->name, word, length) == 0)
+            return action;
+    return NULL;
+}
+
+static void perform(const char *word) {
+    long count = *word >= '0' && *word <= '9' ? take_number(&word) : 1;
+    word += *word == '*';
+    const struct action *action = find(host_actions, word);
+    action = action ? action : find(cuda_actions, word);
+    if (!action)
+        sim_require(false, word);
+    const char *colon = strchr(word, ':');
+    while (action && count-- > 0)
+        action->run(colon ? colon + 1 : "");
+}
+
+static char **after_join(char **words) {
+    for (int depth = 1; *words && depth > 0; words++)
+        depth += (strncmp(*words, "threads:", 8) == 0 || strncmp(*words, "forks:", 6) == 0) -
+                 (strcmp(*words, "join") == 0);
+    return words;
+}
+
+static void *run(void *script);
+
+static void run_in_threads(char **words, const char *argument) {
+    long count = take_number(&argument);
+    pthread_t *threads = calloc(count, sizeof *threads);
+    for (long i = 0; i < count; i++)
+        sim_require(pthread_create(&threads[i], NULL, run, words) == 0, "a thread must start");
+    for (long i = 0; i < count; i++)
+        pthread_join(threads[i], NULL);
+    free(threads);
+}
+
+static void run_in_processes(char **words, const char *argument) {
+    for (long count = take_number(&argument); count > 0; count--) {
+        if (fork() == 0) {
+            run(words);
+            exit(0);
+        }
+    }
+    for (int status; wait(&status) > 0;)
+        sim_require(status == 0, "a forked child must end well");
+}
+
+static void *run(void *script) {
+    for (char **words = script; *words && strcmp(*words, "join") != 0;) {
+        const char *word = *words++;
+        if (strcmp(word, "exec") == 0) { /* the rest is a command */
+            execvp(*words, words);
+        } else if (strncmp(word, "threads:", 8) == 0) {
+            run_in_threads(words, word + 8);
+            words = after_join(words);
+        } else if (strncmp(word, "forks:", 6) == 0) {
+            run_in_processes(words, word + 6);
+            words = after_join(words);
+        } else {
+            perform(word);
+        }
+    }
+    return NULL;
+}
+
+int main(int argc, char **argv) {
+    (void)argc;
+    run(argv + 1);
+    return 0;
+}

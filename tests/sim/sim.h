@@ -1,0 +1,44 @@
+/* The stand-in for the CUDA driver. Test programs tell it what happened, and it tells the CUPTI
+ * stand-in, if that is attached, as the real driver would. Nothing here runs on a GPU. */
+#pragma once
+
+#include <cupti_activity.h>
+#include <stdbool.h>
+
+/* What a CUgraph, a CUgraphExec or a CUgraphNode points to. */
+struct sim_graph {
+    uint32_t id;           /* 0 if CUPTI cannot tell it */
+    size_t kernels;        /* its nodes */
+    size_t argument_bytes; /* of each */
+};
+
+/* What the CUPTI stand-in gives the driver. */
+struct sim_tool {
+    void (*record)(const void *record, size_t size);
+    void (*callback)(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void *data);
+};
+
+void sim_attach(const struct sim_tool *tool);
+bool sim_is_initialized(void);
+
+/* The clock is CLOCK_REALTIME, unless this thread has set a time other than 0. */
+uint64_t sim_now(void);
+void sim_set_time(uint64_t time);
+
+uint32_t sim_next_correlation(void);
+
+/* A record in its oldest layout. A kernel with no times stands for one that is still running. */
+void sim_record(const void *record, size_t size);
+#define SIM_RECORD(record) sim_record(&(record), sizeof(record))
+
+void sim_callback(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void *data);
+
+/* The entry and exit callbacks of a driver call. */
+void sim_driver_call(CUpti_CallbackId id, const void *arguments, uint32_t correlation,
+                     CUresult result);
+
+/* The record of a call on this thread that takes a microsecond. Returns its correlation id. */
+uint32_t sim_api_record(CUpti_ActivityKind kind, CUpti_CallbackId id, uint32_t result);
+
+/* Ends the process with a message, where the real libraries would crash, hang or mislead. */
+void sim_require(bool condition, const char *rule);
