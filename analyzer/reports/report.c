@@ -14,8 +14,8 @@ const struct report *const all_reports[] = {
     NULL,
 };
 
-static struct value value_of(const struct field *field, const char *row) {
-    const void *cell = row + field->offset;
+struct value field_value(const struct field *field, const void *row) {
+    const void *cell = (const char *)row + field->offset;
     if (field->type == VALUE_INTEGER)
         return integer_value(*(const int64_t *)cell);
     if (field->type == VALUE_REAL)
@@ -38,7 +38,7 @@ void report_print(const struct report *report, struct rows rows, size_t top, boo
     for (size_t row = 0; row < shown; row++) {
         for (size_t i = 0; i < report->field_count; i++)
             values[i] =
-                value_of(&report->fields[i], (const char *)rows.items + row * report->row_size);
+                field_value(&report->fields[i], (const char *)rows.items + row * report->row_size);
         printer_row(printer, values);
     }
     printer_end(printer);

@@ -33,6 +33,8 @@ struct field {
         TIMING_FIELD(row_type, p99_time_ns, "p99", UNIT_NS, .rank = 3),                            \
         TIMING_FIELD(row_type, stddev_time_ns, "stddev", UNIT_NS)
 
+struct value field_value(const struct field *field, const void *row);
+
 struct report_options {
     int64_t every_ns; /* 0 for the whole window */
 };

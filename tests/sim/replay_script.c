@@ -282,7 +282,8 @@ static void learn_call_ids(struct reader *reader, void *cupti, CUpti_CallbackDom
     for (CUpti_CallbackId id = 1; id < 1024; id++) {
         if (get_name(domain, id, &name) == CUPTI_SUCCESS) {
             struct call_id call = {api_call_name(name), kind, id};
-            shputs(reader->calls, call);
+            if (shgeti(reader->calls, call.key) < 0)
+                shputs(reader->calls, call);
             free(call.key);
         }
     }

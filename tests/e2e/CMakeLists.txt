@@ -1,0 +1,16 @@
+if(GTRACE_HAS_CUDA)
+  add_executable(annotated annotated.c)
+  set_target_properties(annotated PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}")
+  target_link_libraries(annotated PRIVATE cuda_headers Threads::Threads ${CMAKE_DL_LIBS})
+endif()
+
+file(GLOB modules CONFIGURE_DEPENDS test_*.py)
+if(NOT TARGET scripted)
+  list(FILTER modules EXCLUDE REGEX "test_record")
+endif()
+foreach(module IN LISTS modules)
+  get_filename_component(name "${module}" NAME_WE)
+  add_test(NAME e2e/${name} COMMAND "${PYTEST}" -q -rs -p no:cacheprovider "${module}")
+  set_tests_properties(e2e/${name} PROPERTIES TIMEOUT 900 ENVIRONMENT
+    "GTRACE_BUILD=${PROJECT_BINARY_DIR};GTRACE_SANITIZE=${GTRACE_SANITIZE}")
+endforeach()

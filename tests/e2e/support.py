@@ -1,0 +1,91 @@
+"""Runs gtrace, and reads traces with stock SQLite."""
+
+import contextlib
+import json
+import os
+import sqlite3
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+
+SOURCE = Path(__file__).resolve().parents[2]
+BUILD = Path(os.environ.get("GTRACE_BUILD", SOURCE / "build")).resolve()
+GTRACE = BUILD / "bin/gtrace"
+SCRIPTED = BUILD / "tests/sim/scripted"
+SAMPLE = SOURCE / "examples/sample.db"
+SHARED = SOURCE.parent / "shared"
+TRACES = SHARED / "traces"
+
+needs_real_traces = pytest.mark.skipif(not TRACES.is_dir(), reason="../shared/traces is absent")
+unsanitized = pytest.mark.skipif(
+    bool(os.environ.get("GTRACE_SANITIZE")), reason="needs a build without sanitizers"
+)
+
+
+def stand_in(release="toolkit"):
+    found = sorted((BUILD / f"tests/sim/cupti-{release}").glob("libcupti.so.*"))
+    if not found:
+        pytest.skip(f"CUPTI {release} was not fetched")
+    return found[0]
+
+
+def run(*command, status=0, env=None, **options):
+    done = subprocess.run(
+        [str(word) for word in command],
+        capture_output=True,
+        encoding="utf-8",
+        errors="surrogateescape",
+        timeout=300,
+        env={**os.environ, **(env or {})},
+        **options,
+    )
+    assert done.returncode == status, done.stderr + done.stdout[:2000]
+    return done
+
+
+def gtrace(*arguments, **options):
+    return run(GTRACE, *arguments, **options)
+
+
+def record_command(script, *flags, release="toolkit"):
+    words = ["record", "--cupti", stand_in(release), *flags, SCRIPTED, *script.split()]
+    return [str(word) for word in (GTRACE, *words)]
+
+
+def record(script, *flags, release="toolkit", **options):
+    """Records the scripted program (tests/sim/scripted.c) into trace.db."""
+    return run(*record_command(script, *flags, release=release), **options)
+
+
+def report(name, columns, *arguments):
+    """The rows as tuples of the columns, which are separated by spaces."""
+    output = gtrace("analyze", *(arguments or ["trace.db"]), "-f", "json", "-r", name).stdout
+    return [tuple(row[column] for column in columns.split()) for row in json.loads(output)[name]]
+
+
+def health(*arguments):
+    return dict(report("health", "code message", *arguments))
+
+
+def query(sql, trace="trace.db"):
+    uri = Path(trace).resolve().as_uri() + "?mode=ro"
+    with contextlib.closing(sqlite3.connect(uri, uri=True)) as database:
+        return database.execute(sql).fetchall()
+
+
+def count(rows, trace="trace.db"):
+    return query(f"select count(*) from {rows}", trace)[0][0]
+
+
+def edit(trace, script):
+    with contextlib.closing(sqlite3.connect(trace)) as database:
+        database.executescript(script)
+
+
+def eventually(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "timed out"
+        time.sleep(0.02)
