@@ -14,10 +14,10 @@ target_link_options(libgtrace PRIVATE
   "-Wl,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/libgtrace.map")
 
 file(GLOB commands CONFIGURE_DEPENDS cli/*.c)
-if(NOT GTRACE_HAS_CUDA)
-  list(FILTER commands EXCLUDE REGEX "/record\\.c$")
+if(GTRACE_HAS_CUDA)
+  file(GLOB recording_commands CONFIGURE_DEPENDS cli/recording/*.c)
 endif()
-add_executable(gtrace ${commands})
+add_executable(gtrace ${commands} ${recording_commands})
 target_link_libraries(gtrace PRIVATE gtrace_analyzer $<TARGET_NAME_IF_EXISTS:gtrace_collect>)
 # So that tests/gpu/pack can put the libraries beside it.
 set_target_properties(gtrace PROPERTIES BUILD_RPATH "$ORIGIN/../lib")

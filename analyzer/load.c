@@ -112,7 +112,8 @@ static void read_memory_record(struct loader *loader) {
                                    .address = integer_at(loader, 4),
                                    .bytes = amount_at(loader, 5),
                                    .pool_reserved = amount_at(loader, 6),
-                                   .pool_used = amount_at(loader, 7)};
+                                   .pool_used = amount_at(loader, 7),
+                                   .while_paused = integer_at(loader, 8) == 1};
     arrput(loader->trace->memory_records, record);
 }
 
@@ -123,7 +124,8 @@ static void read_graph_record(struct loader *loader) {
                                   .action = id_at(loader, 3, GRAPH_DESTROY + 1),
                                   .graph = id_at(loader, 4, ANY_ID),
                                   .nodes = amount_at(loader, 5),
-                                  .bytes = amount_at(loader, 6)};
+                                  .bytes = amount_at(loader, 6),
+                                  .while_paused = integer_at(loader, 7) == 1};
     arrput(loader->trace->graph_records, record);
 }
 
@@ -135,7 +137,7 @@ static bool read_rows(gtrace_trace *trace, const char *sql, void (*read_row)(str
     sqlite3_stmt *statement;
     if (!database_prepare(trace->db, sql, &statement))
         return false;
-    sqlite3_value *row[8] = {0};
+    sqlite3_value *row[9] = {0};
     struct loader loader = {trace, .row = row};
     while (sqlite3_step(statement) == SQLITE_ROW && !loader.damaged) {
         for (int i = 0; i < sqlite3_column_count(statement) && i < (int)COUNT_OF(row); i++)

@@ -73,12 +73,14 @@ struct memory_record {
     int64_t time, address, bytes, pool_reserved, pool_used;
     uint32_t heap, correlation;
     enum memory_operation operation;
+    bool while_paused;
 };
 
 struct graph_record {
     int64_t time, nodes, bytes;
     uint32_t process, correlation, graph;
     enum graph_action action;
+    bool while_paused;
 };
 
 enum { FILTER_COUNT = GTRACE_FILTER_STREAM + 1 };

@@ -15,6 +15,7 @@ const struct view all_views[] = {
     {"devices", NULL, false, true, false},
     {"processes", NULL, true, false, false},
     {"threads", NULL, true, false, false},
+    {"captures", NULL, false, false, false},
     {"meta", NULL, false, false, false},
     {0},
 };

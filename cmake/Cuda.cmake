@@ -1,21 +1,21 @@
 # Finds the CUDA toolkit, which is needed only at build time. CMake's own module is not used because
 # it wants nvcc and NVIDIA's folder layout, and conda's and pip's packages may have neither.
+# As a script (cmake -P), this fails if there is none.
 option(GTRACE_CUDA "Use the CUDA toolkit if there is one" ON)
 
-set(roots ${CUDAToolkit_ROOT} $ENV{CUDA_HOME} $ENV{CUDA_PATH})
+set(roots ${CUDAToolkit_ROOT} $ENV{CUDA_HOME} $ENV{CUDA_PATH} "${CMAKE_CURRENT_LIST_DIR}/../.deps/cuda")
 find_program(NVCC nvcc HINTS ${roots} PATHS /usr/local/cuda PATH_SUFFIXES bin)
 if(NVCC)
   get_filename_component(nvcc_root "${NVCC}/../.." ABSOLUTE)
 endif()
 list(APPEND roots ${nvcc_root} /usr/local/cuda)
-set(target "targets/${CMAKE_SYSTEM_PROCESSOR}-linux")
+set(target targets/x86_64-linux)
 set(includes include ${target}/include targets/sbsa-linux/include extras/CUPTI/include)
 set(libraries lib64 lib ${target}/lib targets/sbsa-linux/lib extras/CUPTI/lib64)
 
 find_path(CUDA_INCLUDE_DIR cuda_occupancy.h HINTS ${roots} PATH_SUFFIXES ${includes})
 find_path(CUPTI_INCLUDE_DIR cupti_activity.h HINTS ${roots} PATH_SUFFIXES ${includes})
 find_path(NVTX_INCLUDE_DIR nvtx3/nvToolsExt.h HINTS ${roots} PATH_SUFFIXES ${includes})
-find_library(CUPTI_LIBRARY cupti HINTS ${roots} PATH_SUFFIXES ${libraries})
 
 set(cuda_version 0)
 if(CUDA_INCLUDE_DIR)
@@ -23,13 +23,19 @@ if(CUDA_INCLUDE_DIR)
   string(REGEX MATCH "[0-9]+" cuda_version "${cuda_version}")
 endif()
 
-if(NOT GTRACE_CUDA OR NOT CUPTI_INCLUDE_DIR OR NOT NVTX_INCLUDE_DIR OR cuda_version LESS 12010)
+if(CMAKE_SCRIPT_MODE_FILE)
+  if(NOT CUPTI_INCLUDE_DIR OR NOT NVTX_INCLUDE_DIR OR cuda_version LESS 12010)
+    message(FATAL_ERROR "No CUDA toolkit")
+  endif()
+  return()
+elseif(NOT GTRACE_CUDA OR NOT CUPTI_INCLUDE_DIR OR NOT NVTX_INCLUDE_DIR OR cuda_version LESS 12010)
   message(WARNING "No CUDA toolkit (12.1 or later, with CUPTI and NVTX) is in use: gtrace is built "
                   "without `record`, and occupancy will be null. Set CUDAToolkit_ROOT to name one.")
   return()
 endif()
 
 set(GTRACE_HAS_CUDA ON)
+find_library(CUPTI_LIBRARY cupti HINTS ${roots} PATH_SUFFIXES ${libraries})
 math(EXPR CUDA_MAJOR "${cuda_version} / 1000")
 add_compile_definitions(GTRACE_HAS_CUDA)
 add_library(cuda_headers INTERFACE)
@@ -39,7 +45,7 @@ target_include_directories(cuda_headers SYSTEM INTERFACE
 # add_cuda_program(NAME SOURCE FOLDER) builds SOURCE into FOLDER/NAME with nvcc, if there is one.
 # The code is PTX, so that any GPU runs it, and machine code for the newer data-centre GPUs.
 function(add_cuda_program name source folder)
-  if(NOT NVCC)
+  if(NOT NVCC OR GTRACE_SANITIZE)
     return()
   endif()
   file(GLOB headers "${CMAKE_CURRENT_SOURCE_DIR}/*.cuh")

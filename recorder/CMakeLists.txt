@@ -1,20 +1,21 @@
 # The injected library has the same place beside bin/ in the build folder and when installed.
 set(inject_folder lib/gtrace)
 
+get_filename_component(cupti_root "${CUPTI_LIBRARY}/../.." ABSOLUTE)
+add_compile_definitions("BUILD_CUDA_ROOT=\"${cupti_root}\"")
+
 file(GLOB inject_sources CONFIGURE_DEPENDS inject/*.c)
 add_library(gtrace-inject MODULE ${inject_sources})
 set_target_properties(gtrace-inject PROPERTIES
   C_VISIBILITY_PRESET hidden LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/${inject_folder}")
-get_filename_component(cupti_root "${CUPTI_LIBRARY}/../.." ABSOLUTE)
-target_compile_definitions(gtrace-inject PRIVATE "BUILD_CUDA_ROOT=\"${cupti_root}\"")
 target_link_libraries(gtrace-inject PRIVATE cuda_headers Threads::Threads ${CMAKE_DL_LIBS})
 # NVTX unloads the library if it declines, but its handlers for fork and thread exit stay.
 target_link_options(gtrace-inject PRIVATE -Wl,-z,nodelete)
 install(TARGETS gtrace-inject DESTINATION ${inject_folder})
 
-file(GLOB collect_sources CONFIGURE_DEPENDS collect/*.c)
-add_library(gtrace_collect STATIC ${collect_sources})
+file(GLOB collect_sources CONFIGURE_DEPENDS collect/*.c doctor/*.c)
+add_library(gtrace_collect STATIC ${collect_sources} inject/cupti_search.c)
 target_compile_definitions(gtrace_collect PRIVATE
   "INJECT_FROM_BINDIR=\"../${inject_folder}/libgtrace-inject.so\"")
-target_link_libraries(gtrace_collect PUBLIC gtrace_schema)
+target_link_libraries(gtrace_collect PUBLIC gtrace_schema PRIVATE cuda_headers ${CMAKE_DL_LIBS})
 add_dependencies(gtrace_collect gtrace-inject)

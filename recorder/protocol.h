@@ -25,7 +25,10 @@
 
 enum {
     PROTOCOL_VERSION = 1,
-    RING_COUNT = 128, /* ring 0 is shared, under a lock, by threads that find no other free */
+    RING_COUNT = 128,
+    CONTROL_RING =
+        0,           /* under a lock, for what the collector must know before it reads the others */
+    SHARED_RING = 1, /* under a lock, for threads that find no other free */
     RING_BYTES = 1 << 20,
     TEXT_LIMIT = 64 * 1024 - 1, /* longer names are cut */
     MESSAGE_LIMIT = 2 * (TEXT_LIMIT + 1) + 256,
@@ -40,8 +43,28 @@ struct ring_positions {
 
 enum cupti_state { CUPTI_UNUSED, CUPTI_UNAVAILABLE, CUPTI_ACTIVE, CUPTI_FLUSHED };
 
+enum traced_kind {
+    TRACE_KERNELS = 1 << 0,
+    TRACE_COPIES = 1 << 1,
+    TRACE_MEMSETS = 1 << 2,
+    TRACE_MIGRATIONS = 1 << 3,
+    TRACE_GRAPHS = 1 << 4,
+    TRACE_ALLOCATIONS = 1 << 5,
+    TRACE_API = 1 << 6,
+    TRACE_SYNC = 1 << 7,
+    TRACE_NVTX = 1 << 8,
+    TRACE_GPU_WORK = TRACE_KERNELS | TRACE_COPIES | TRACE_MEMSETS,
+    TRACE_CUDA = TRACE_NVTX - 1,
+    TRACE_ALL = TRACE_CUDA | TRACE_NVTX,
+};
+
+/* What, in the program, switches the recording on and off. */
+enum trigger { TRIGGER_NONE, TRIGGER_PROFILER_API, TRIGGER_NVTX };
+
 struct channel_options {
-    uint32_t graph_bytes;
+    uint32_t kinds, trigger;
+    uint8_t graph_bytes, whole_graphs;
+    char trigger_range[256];
 };
 
 struct channel {
@@ -88,6 +111,8 @@ enum message_type {
     MESSAGE_SYNCHRONIZATION, /* wait_message */
     MESSAGE_OVERHEAD,        /* wait_message */
     MESSAGE_DEVICE,          /* text: name */
+    MESSAGE_TRIGGER,         /* on the control ring */
+    MESSAGE_MAPPING,         /* likewise */
     MESSAGE_TYPE_COUNT,
 };
 
@@ -155,6 +180,20 @@ struct device_message {
     struct gpu_limits limits;
     uint8_t uuid[16];
     uint32_t ordinal, unused;
+};
+
+struct trigger_message {
+    int64_t time;
+    uint64_t is_start;
+};
+
+/* The virtual-memory calls: cuMemCreate and its kin. */
+enum mapping_action { MAPPING_CREATE, MAPPING_RETAIN, MAPPING_RELEASE, MAPPING_MAP, MAPPING_UNMAP };
+
+struct mapping_message {
+    int64_t time, bytes, ordinal; /* the ordinal of host memory is unknown */
+    uint64_t handle, address;
+    uint32_t action, correlation;
 };
 
 static inline int64_t read_clock(clockid_t clock) {

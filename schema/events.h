@@ -82,11 +82,13 @@ struct memory_event {
     enum allocator allocator;
     int64_t time, process, ordinal, context, correlation, kind, address, bytes;
     int64_t pool, pool_reserved, pool_used;
+    bool while_paused;
 };
 
 struct graph_event {
     enum graph_action action;
     int64_t time, process, correlation, graph, nodes, bytes;
+    bool while_paused;
 };
 
 /* A stretch of time on a host thread. `name` and `domain` come from writer_string. */

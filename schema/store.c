@@ -6,7 +6,7 @@
 #include "common/text.h"
 
 /* Many rows per INSERT are over twice as fast as one. */
-enum { BATCH_ROWS = 64, MOST_COLUMNS = 8 };
+enum { BATCH_ROWS = 64, MOST_COLUMNS = 9 };
 
 static const char *const table_names[TABLE_COUNT] = {
     [TABLE_KERNELS] = "raw_kernels",

@@ -19,6 +19,12 @@ CREATE TABLE raw_processes (
     id INTEGER PRIMARY KEY, pid INTEGER, host TEXT, rank INTEGER, command TEXT, end_ns INTEGER
 );
 
+-- When a recording was on. One row that never ends is a recording in progress; with no rows at all,
+-- nothing is known to be left out. A null process stands for all of them.
+CREATE TABLE raw_captures (
+    id INTEGER PRIMARY KEY, process_id INTEGER, start_ns INTEGER, end_ns INTEGER
+);
+
 CREATE TABLE raw_threads (
     id INTEGER PRIMARY KEY, process_id INTEGER NOT NULL, tid INTEGER, name TEXT
 );
@@ -84,15 +90,16 @@ CREATE TABLE raw_whole_graphs (
 );
 
 -- event: 0 instantiate, 1 upload, 2 update, 3 launch, 4 destroy.
+-- Here and in raw_memory_events, a row from `while_paused` only carries state into the next capture.
 CREATE TABLE raw_graph_events (
     time_ns INTEGER, process_id INTEGER, correlation_id INTEGER, event INTEGER, graph_id INTEGER,
-    nodes INTEGER, bytes INTEGER
+    nodes INTEGER, bytes INTEGER, while_paused INTEGER
 );
 
 -- operation: 0 allocate, 1 free, 2 a pool's size changed on its own, 3 the device was reset.
 CREATE TABLE raw_memory_events (
     time_ns INTEGER, heap_id INTEGER, correlation_id INTEGER, operation INTEGER, address INTEGER,
-    bytes INTEGER, pool_reserved_bytes INTEGER, pool_used_bytes INTEGER
+    bytes INTEGER, pool_reserved_bytes INTEGER, pool_used_bytes INTEGER, while_paused INTEGER
 );
 
 CREATE TABLE raw_api_calls (

@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 enum { APPLICATION_ID_OFFSET = 68 };
@@ -21,6 +22,18 @@ bool file_head_read(int descriptor, struct file_head *head) {
     struct flock lock = recording_lock;
     head->being_recorded = fcntl(descriptor, F_OFD_GETLK, &lock) == 0 && lock.l_type == F_WRLCK;
     return true;
+}
+
+bool file_head_at(const char *path, struct file_head *head) {
+    int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (descriptor < 0)
+        return fail("%s", strerror(errno));
+    struct stat status;
+    bool is_file = fstat(descriptor, &status) == 0 && S_ISREG(status.st_mode);
+    bool done = is_file ? file_head_read(descriptor, head)
+                        : fail("it is a folder, pipe or device; name a trace file");
+    close(descriptor);
+    return done;
 }
 
 bool file_is_sqlite(const struct file_head *head) {

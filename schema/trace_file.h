@@ -18,6 +18,7 @@ struct file_head {
 };
 
 bool file_head_read(int descriptor, struct file_head *head);
+bool file_head_at(const char *path, struct file_head *head);
 bool file_is_sqlite(const struct file_head *head);
 bool file_is_trace(const struct file_head *head);
 

@@ -38,7 +38,7 @@ LEFT JOIN raw_processes p ON p.id = g.process_id;
 CREATE VIEW allocations AS
 SELECT m.time_ns, CASE m.operation WHEN 0 THEN 'allocate' ELSE 'free' END AS operation,
        m.bytes, m.address, h.memory_kind, h.allocator, m.pool_reserved_bytes, m.pool_used_bytes,
-       p.pid, g.device, m.correlation_id, g.process_id
+       p.pid, g.device, m.correlation_id, g.process_id, m.while_paused
 FROM raw_memory_events m
 LEFT JOIN raw_heaps h ON h.id = m.heap_id
 LEFT JOIN raw_gpus g ON g.id = h.gpu_id
@@ -66,7 +66,7 @@ WITH work AS (
     JOIN raw_gpus g ON g.id = s.gpu_id
     UNION ALL
     SELECT NULL, NULL, NULL, graph_id, NULL, correlation_id, process_id
-    FROM raw_graph_events WHERE event = 3
+    FROM raw_graph_events WHERE event = 3 AND NOT while_paused
 )
 SELECT min(start_ns) AS start_ns, max(parts.end_ns) AS end_ns,
        max(parts.end_ns) - min(start_ns) AS duration_ns,
@@ -80,7 +80,7 @@ CREATE VIEW graph_events AS
 SELECT e.time_ns,
        CASE e.event WHEN 0 THEN 'instantiate' WHEN 1 THEN 'upload' WHEN 2 THEN 'update'
                     WHEN 3 THEN 'launch' ELSE 'destroy' END AS event,
-       e.graph_id, e.nodes, e.bytes, p.pid, e.correlation_id, e.process_id
+       e.graph_id, e.nodes, e.bytes, p.pid, e.correlation_id, e.process_id, e.while_paused
 FROM raw_graph_events e
 LEFT JOIN raw_processes p ON p.id = e.process_id;
 
@@ -139,6 +139,9 @@ CREATE VIEW threads AS
 SELECT p.pid, t.tid, t.name, t.process_id
 FROM raw_threads t
 LEFT JOIN raw_processes p ON p.id = t.process_id;
+
+CREATE VIEW captures AS
+SELECT start_ns, end_ns, end_ns - start_ns AS duration_ns, process_id FROM raw_captures;
 
 CREATE VIEW meta AS
 SELECT key, value FROM raw_meta;

@@ -9,6 +9,8 @@
 /* An allocation's repeats come within the same call, so a short memory is enough. */
 enum { REMEMBERED_ALLOCATIONS = 1 << 16 };
 
+enum { PAGE_BYTES = 8192 };
+
 struct first_context {
     struct allocation_key {
         int64_t process, correlation, operation, address, bytes;
@@ -28,11 +30,11 @@ struct writer {
 static bool create_schema(sqlite3 *db, enum writer_mode mode) {
     /* The schema goes in before WAL mode, so that the file is a valid trace without its log. */
     char *sql =
-        formatted("PRAGMA page_size=16384; PRAGMA synchronous=OFF; PRAGMA secure_delete=0;"
+        formatted("PRAGMA page_size=%d; PRAGMA synchronous=OFF; PRAGMA secure_delete=0;"
                   "PRAGMA journal_mode=MEMORY; BEGIN; %s %s"
                   "INSERT INTO raw_meta VALUES ('finished', 0);"
                   "PRAGMA application_id=%d; PRAGMA user_version=%d; COMMIT; %s",
-                  sql_tables, sql_views, TRACE_APPLICATION_ID, TRACE_FORMAT_VERSION,
+                  PAGE_BYTES, sql_tables, sql_views, TRACE_APPLICATION_ID, TRACE_FORMAT_VERSION,
                   mode == WRITER_LIVE ? "PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL;"
                                         "PRAGMA wal_autocheckpoint=0"
                                       : "PRAGMA journal_mode=OFF; PRAGMA cache_size=-262144");
@@ -90,6 +92,12 @@ bool writer_finish(struct writer *writer) {
     return true;
 }
 
+int64_t writer_file_bytes(const struct writer *writer) {
+    int64_t pages = 0;
+    database_integer(writer->db, "PRAGMA page_count", &pages);
+    return larger(pages, 0) * PAGE_BYTES;
+}
+
 int64_t writer_lost_events(const struct writer *writer) {
     return store_lost_events(writer->store);
 }
@@ -103,6 +111,15 @@ void writer_problem(struct writer *writer, const char *code, int64_t count, cons
               "INSERT INTO raw_problems VALUES (?,?,?) ON CONFLICT (code, message)"
               " DO UPDATE SET count = count + excluded.count",
               text_value(code), text_value(message), integer_value(count));
+}
+
+void writer_capture(struct writer *writer, int64_t number, int64_t start, int64_t end) {
+    STORE_RUN(writer->store, "REPLACE INTO raw_captures VALUES (?,NULL,?,?)", integer_value(number),
+              integer_value(start), integer_value(end));
+}
+
+void writer_drop_captures(struct writer *writer, int64_t from_number) {
+    STORE_RUN(writer->store, "DELETE FROM raw_captures WHERE id >= ?", integer_value(from_number));
 }
 
 int64_t writer_process(struct writer *writer, const struct process_info *info) {
@@ -198,12 +215,14 @@ void writer_graph_event(struct writer *writer, const struct graph_event *event) 
     note_time(writer, event->process, event->time);
     STORE_EVENT(writer->store, TABLE_GRAPH_EVENTS, event->time, event->process, event->correlation,
                 event->action, event->graph, size_or_unknown(event->nodes),
-                size_or_unknown(event->bytes));
+                size_or_unknown(event->bytes), event->while_paused);
 }
 
 /* CUPTI reports one allocation once for each context on the device. The same context again is a
  * real repeat: a graph can allocate one address twice in one launch. */
-static bool repeats_for_another_context(struct writer *writer, const struct memory_event *event) {
+bool writer_is_repeat(struct writer *writer, const struct memory_event *event) {
+    if (event->operation > MEMORY_FREE)
+        return false;
     struct allocation_key key = {event->process, event->correlation, event->operation,
                                  event->address, event->bytes};
     const struct first_context *first = hmgetp_null(writer->newer_allocations, key);
@@ -220,15 +239,13 @@ static bool repeats_for_another_context(struct writer *writer, const struct memo
     return false;
 }
 
-bool writer_memory_event(struct writer *writer, const struct memory_event *event) {
-    if (event->operation <= MEMORY_FREE && repeats_for_another_context(writer, event))
-        return false;
+void writer_memory_event(struct writer *writer, const struct memory_event *event) {
     note_time(writer, event->process, event->time);
     STORE_EVENT(writer->store, TABLE_MEMORY_EVENTS, event->time,
                 catalog_heap(writer->catalog, event), event->correlation, event->operation,
                 event->address, size_or_unknown(event->bytes),
-                size_or_unknown(event->pool_reserved), size_or_unknown(event->pool_used));
-    return true;
+                size_or_unknown(event->pool_reserved), size_or_unknown(event->pool_used),
+                event->while_paused);
 }
 
 void writer_api_call(struct writer *writer, const struct host_event *call, int64_t correlation,

@@ -27,12 +27,19 @@ void writer_checkpoint(struct writer *writer);
 /* Commits, marks the trace finished, and leaves it as a single file. */
 bool writer_finish(struct writer *writer);
 
+/* The size that the file will have, but for the few rows that are still batched. */
+int64_t writer_file_bytes(const struct writer *writer);
+
 int64_t writer_lost_events(const struct writer *writer);
 
 void writer_meta(struct writer *writer, const char *key, struct value value);
 
 /* A row of the health report. Counts of the same code and message add up. */
 void writer_problem(struct writer *writer, const char *code, int64_t count, const char *message);
+
+/* The intervals in which the recording was on, numbered from 1. An open one ends at UNKNOWN. */
+void writer_capture(struct writer *writer, int64_t number, int64_t start, int64_t end);
+void writer_drop_captures(struct writer *writer, int64_t from_number);
 
 /* These return the ids that events refer to. A NULL string is UNKNOWN. */
 int64_t writer_process(struct writer *writer, const struct process_info *info);
@@ -54,8 +61,10 @@ void writer_memset(struct writer *writer, const struct gpu_work *work, int64_t b
 void writer_whole_graph(struct writer *writer, const struct gpu_work *work);
 void writer_graph_event(struct writer *writer, const struct graph_event *event);
 
-/* Returns false for a record that only repeats an earlier one for another context. */
-bool writer_memory_event(struct writer *writer, const struct memory_event *event);
+/* Whether a record of CUPTI's only repeats an earlier one for another context, and is to be left
+ * out. Ask once for each record. */
+bool writer_is_repeat(struct writer *writer, const struct memory_event *event);
+void writer_memory_event(struct writer *writer, const struct memory_event *event);
 
 void writer_api_call(struct writer *writer, const struct host_event *call, int64_t correlation,
                      int64_t result);

@@ -4,6 +4,9 @@
 enum { EXIT_BAD_INPUT = 2 };
 
 int command_record(int argc, char **argv);
+int command_start(int argc, char **argv);
+int command_stop(int argc, char **argv);
+int command_doctor(int argc, char **argv);
 int command_analyze(int argc, char **argv);
 int command_sql(int argc, char **argv);
 int command_export(int argc, char **argv);

@@ -5,18 +5,25 @@
 #include "analyzer/cli/commands.h"
 #include "common/text.h"
 
+#ifdef GTRACE_HAS_CUDA
+#define WITH_CUDA(command) command
+#else
+#define WITH_CUDA(command) NULL
+#endif
+
 static const struct command {
     const char *name;
     int (*run)(int argc, char **argv);
     const char *summary;
 } commands[] = {
-#ifdef GTRACE_HAS_CUDA
-    {"record", command_record, "run a program and record it"},
-#endif
+    {"record", WITH_CUDA(command_record), "run a program and record it"},
     {"analyze", command_analyze, "show where the GPU time went"},
     {"sql", command_sql, "query a trace"},
     {"export", command_export, "write a trace's views and reports as CSV"},
     {"import", command_import, "convert an Nsight Systems export into a trace"},
+    {"start", WITH_CUDA(command_start), "begin a capture in a paused recording"},
+    {"stop", WITH_CUDA(command_stop), "pause a recording"},
+    {"doctor", WITH_CUDA(command_doctor), "check whether this machine can record"},
 };
 
 static void print_usage(FILE *stream) {
@@ -31,11 +38,16 @@ static void print_usage(FILE *stream) {
 }
 
 static int run_command(const struct command *command, int argc, char **argv) {
+    bool is_record = strcmp(command->name, "record") == 0;
+    if (!command->run) {
+        say("this gtrace was built without the CUDA toolkit, so it cannot record");
+        return is_record ? 125 : EXIT_BAD_INPUT;
+    }
     char name[32];
     snprintf(name, sizeof name, "gtrace %s", command->name);
     argv[0] = name;
     argp_err_exit_status = EXIT_BAD_INPUT;
-    if (strcmp(command->name, "record") != 0) /* whose program must inherit what we did */
+    if (!is_record) /* whose program must inherit what we did */
         signal(SIGPIPE, SIG_DFL);
     return command->run(argc, argv);
 }
@@ -60,10 +72,6 @@ int main(int argc, char **argv) {
     if (strcmp(word, "--version") == 0) {
         puts("gtrace " GTRACE_VERSION);
         return 0;
-    }
-    if (strcmp(word, "record") == 0) {
-        say("this gtrace was built without the CUDA toolkit, so it cannot record");
-        return 125;
     }
     say("there is no command '%s'; `gtrace --help` lists them", word);
     return EXIT_BAD_INPUT;

@@ -13,16 +13,6 @@
 
 static char temporary[PATH_MAX + 32];
 
-static bool is_being_recorded(const char *path) {
-    struct file_head head;
-    int descriptor = open(path, O_RDONLY | O_CLOEXEC);
-    if (descriptor < 0)
-        return false;
-    bool recording = file_head_read(descriptor, &head) && head.being_recorded;
-    close(descriptor);
-    return recording;
-}
-
 bool may_write(const char *path, const char *input, bool force) {
     struct stat target;
     struct stat source;
@@ -35,7 +25,9 @@ bool may_write(const char *path, const char *input, bool force) {
         return fail("%s: it exists and is not a regular file", path);
     if (!force)
         return fail("%s: it exists; use --force to replace it", path);
-    return !is_being_recorded(path) || fail("%s: it is still being recorded", path);
+    struct file_head head;
+    return !file_head_at(path, &head) || !head.being_recorded ||
+           fail("%s: it is still being recorded", path);
 }
 
 static void remove_and_end(int number) {

@@ -1,5 +1,6 @@
 #include "analyzer/cli/options.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <math.h>
 #include <sys/ioctl.h>
@@ -33,6 +34,23 @@ int64_t parse_positive_duration(struct argp_state *state, const char *option, co
     if (duration <= 0)
         argp_error(state, "%s takes a time above 0, not '%s'", option, text);
     return duration;
+}
+
+int64_t parse_size(struct argp_state *state, const char *option, const char *text) {
+    static const char prefixes[] = "KMGT";
+    char *suffix;
+    double bytes = strtod(text, &suffix);
+    bool has_number = suffix != text;
+    suffix += *suffix == ' ';
+    const char *prefix = *suffix ? strchr(prefixes, toupper((unsigned char)*suffix)) : NULL;
+    if (prefix) {
+        bool is_binary = *++suffix == 'i';
+        suffix += is_binary;
+        bytes *= pow(is_binary ? 1024 : 1000, (double)(prefix - prefixes + 1));
+    }
+    if (!has_number || (*suffix && strcasecmp(suffix, "B") != 0) || !(bytes >= 0 && bytes < 1e18))
+        argp_error(state, "%s takes a size such as 500MB or 2GiB, not '%s'", option, text);
+    return llround(bytes);
 }
 
 int64_t parse_count(struct argp_state *state, const char *option, const char *text) {

@@ -27,6 +27,9 @@ error_t parse_trace_argument(int key, char *text, struct argp_state *state, cons
 /* Nanoseconds from "250us", "1.5s" or "2m". A bare number is seconds. */
 int64_t parse_duration(struct argp_state *state, const char *option, const char *text);
 int64_t parse_positive_duration(struct argp_state *state, const char *option, const char *text);
+
+/* Bytes from "500MB", "2G" or "2GiB". Without the i, units are powers of 1000. */
+int64_t parse_size(struct argp_state *state, const char *option, const char *text);
 int64_t parse_count(struct argp_state *state, const char *option, const char *text);
 
 /* From COLUMNS or the terminal, or else `otherwise`. */

@@ -60,7 +60,8 @@ void implied_write(struct implied_events *implied, struct writer *writer) {
                                     call->correlation,
                                     unless_zero(hmget(implied->launched_graphs, key)),
                                     UNKNOWN,
-                                    UNKNOWN};
+                                    UNKNOWN,
+                                    false};
         writer_graph_event(writer, &event);
     }
     hmfree(written);

@@ -1,25 +1,9 @@
 #include "analyzer/import/input.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #include "analyzer/import/nsys.h"
 #include "schema/trace_file.h"
-
-static bool read_head(const char *path, struct file_head *head) {
-    int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    if (descriptor < 0)
-        return fail("%s", strerror(errno));
-    struct stat status;
-    bool is_file = fstat(descriptor, &status) == 0 && S_ISREG(status.st_mode);
-    bool done = is_file ? file_head_read(descriptor, head)
-                        : fail("it is a folder, pipe or device; name a trace file");
-    close(descriptor);
-    return done;
-}
 
 static bool begins_with(const struct file_head *head, const char *magic) {
     return head->length >= strlen(magic) && memcmp(head->bytes, magic, strlen(magic)) == 0;
@@ -51,7 +35,7 @@ static bool import_foreign(const char *path, const struct file_head *head, sqlit
 
 bool input_open(const char *path, sqlite3 **db, bool *being_recorded) {
     struct file_head head;
-    if (!read_head(path, &head))
+    if (!file_head_at(path, &head))
         return fail_in(path);
     *being_recorded = head.being_recorded;
     bool opened = file_is_trace(&head)
@@ -78,7 +62,7 @@ bool input_import(const char *path, const char *output) {
     struct file_head head;
     sqlite3 *target = NULL;
     bool done =
-        read_head(path, &head) && database_open_writable(output, &target) &&
+        file_head_at(path, &head) && database_open_writable(output, &target) &&
         (file_is_trace(&head) ? copy_trace(path, target) : import_foreign(path, &head, target));
     sqlite3_close(target);
     return done || fail_in(path);

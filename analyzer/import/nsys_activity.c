@@ -190,7 +190,8 @@ static void read_block(struct nsys *nsys, sqlite3_stmt *row, void *state) {
         event.pool_reserved = event.pool_used = UNKNOWN;
     }
     event.allocator = event.pool == UNKNOWN ? ALLOCATOR_DRIVER : ALLOCATOR_POOL;
-    writer_memory_event(nsys->writer, &event);
+    if (!writer_is_repeat(nsys->writer, &event))
+        writer_memory_event(nsys->writer, &event);
     implied_note_memory(&nsys->implied, &event);
 }
 

@@ -115,6 +115,15 @@ static gtrace_cache_outcome follow_pool(struct replay *replay, const struct memo
                                                           : GTRACE_CACHE_MISS;
 }
 
+static bool is_counted(const struct replay *replay, const struct memory_record *record) {
+    return !record->while_paused && in_window(replay->trace, record->time);
+}
+
+static void raise_peaks(struct replay *replay) {
+    FOR_EACH (group, replay->groups)
+        group->peak = larger(group->peak, group->resident);
+}
+
 static void release(struct replay *replay, const struct block *block) {
     struct group *group = group_of(replay, block->heap);
     group->unfreed -= block->bytes;
@@ -133,7 +142,7 @@ static bool on_allocate(struct replay *replay, const struct memory_record *recor
     if (!add_checked(&group->unfreed, block.bytes, "total_allocated_bytes"))
         return false;
     group->resident += block.bytes;
-    if (!in_window(replay->trace, record->time))
+    if (!is_counted(replay, record))
         return true;
     group->peak = larger(group->peak, group->resident);
     int64_t latency = call_duration(&replay->calls, block.key.process, record->correlation);
@@ -144,7 +153,7 @@ static bool on_allocate(struct replay *replay, const struct memory_record *recor
 static void on_free(struct replay *replay, const struct memory_record *record) {
     struct block_key key = key_of(replay->trace, record);
     const struct block *block = hmgetp_null(replay->blocks, key);
-    if (in_window(replay->trace, record->time))
+    if (is_counted(replay, record))
         group_of(replay, block ? block->heap : record->heap)->stats.total_deallocations++;
     if (block) {
         release(replay, block);
@@ -173,11 +182,16 @@ static bool run(struct replay *replay) {
         if (!apply(replay, &records[next]))
             return false;
     end_processes_before(replay, from);
-    FOR_EACH (group, replay->groups)
-        group->peak = group->resident;
-    for (; next < arrlenu(records) && (to == UNKNOWN || records[next].time < to); next++)
+    /* Peaks begin from what is live when the window opens, and when a pause ends. */
+    bool was_outside = true;
+    for (; next < arrlenu(records) && (to == UNKNOWN || records[next].time < to); next++) {
+        if (was_outside && !records[next].while_paused)
+            raise_peaks(replay);
+        was_outside = records[next].while_paused;
         if (!apply(replay, &records[next]))
             return false;
+    }
+    raise_peaks(replay);
     return true;
 }
 

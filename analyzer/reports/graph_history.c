@@ -72,8 +72,8 @@ static struct graph_step make_step(const gtrace_trace *trace, struct graph_histo
                                    const struct graph_record *record,
                                    struct process_graphs *process) {
     struct graph_step step = {record, -1, NEITHER, UNKNOWN,
-                              trace->processes[record->process].selected};
-    bool is_launch = record->action == GRAPH_LAUNCH;
+                              trace->processes[record->process].selected && !record->while_paused};
+    bool is_launch = record->action == GRAPH_LAUNCH && !record->while_paused;
     if (!record->graph) {
         process->untied_instantiations += record->action == GRAPH_INSTANTIATE;
         history->untied_updates += record->action == GRAPH_UPDATE;

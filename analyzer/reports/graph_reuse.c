@@ -24,7 +24,8 @@ static bool divide_window(const gtrace_trace *trace, int64_t every_ns, struct in
         FOR_EACH (work, trace->events[kind].items)
             stretch(window, work->start, work->duration);
     FOR_EACH (record, trace->graph_records)
-        stretch(window, record->time, 0);
+        if (!record->while_paused)
+            stretch(window, record->time, 0);
     int64_t from = trace->filters[GTRACE_FILTER_FROM_NS];
     int64_t to = trace->filters[GTRACE_FILTER_TO_NS];
     window->to = to != UNKNOWN ? to : larger(window->to, from);

@@ -88,7 +88,7 @@ static bool compute(gtrace_trace *trace, const struct report_options *options, s
            "frees have no recorded allocation, so memory figures may be too low");
     add_if(&problems, "graph_kernels_hidden", arrlen(trace->events[WHOLE_GRAPHS].items),
            "graph launches were traced as a whole, so their kernels are in no kernel figure "
-           "(nsys needs --cuda-graph-trace=node)");
+           "(record with --graphs=node, or in nsys --cuda-graph-trace=node)");
     add_if(&problems, "untied_graph_launches", graphs.untied_launches,
            "graph launches have no GPU records, so their graph is not known");
     add_if(&problems, "untied_graph_updates", graphs.untied_updates,

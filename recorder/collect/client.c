@@ -10,8 +10,6 @@
 #include "common/containers.h"
 #include "recorder/collect/process_table.h"
 
-enum { DRAIN_BYTES = 64 * 1024 };
-
 static bool send_descriptor(int socket, int descriptor) {
     alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof descriptor)] = {0};
     struct iovec data = {"", 1};
@@ -48,12 +46,11 @@ static struct channel *share_channel(int socket, struct channel_options options)
     return shared ? channel : NULL;
 }
 
-struct client *client_create(struct recording *recording, int socket, pid_t pid,
-                             struct channel_options options) {
+struct client *client_create(struct recording *recording, int socket, pid_t pid) {
     /* The process waits for our answer, so until then it is there to be looked up. */
     struct client client = {recording, .pid = pid, .start_ticks = process_start_ticks(pid),
                             .command = process_command(pid)};
-    client.channel = share_channel(socket, options);
+    client.channel = share_channel(socket, recording->options);
     if (!client.channel) {
         free(client.command);
         return NULL;
@@ -89,9 +86,8 @@ static size_t read_message(struct client *client, const unsigned char *ring, uin
     return decoder_accept(client->decoder, memcpy(copy, ring + offset, size), size) ? size : 0;
 }
 
-static bool drain_ring(struct client *client, uint32_t ring, uint64_t most_bytes) {
-    struct ring_positions *shared = &client->channel->rings[ring];
-    uint64_t written = atomic_load_explicit(&shared->written, memory_order_acquire) & ~UINT64_C(7);
+bool client_read_ring(struct client *client, uint32_t ring, uint64_t most_bytes) {
+    const uint64_t written = client->written[ring];
     const uint64_t first = client->read[ring];
     uint64_t position = first;
     while (position != written && position - first < most_bytes) {
@@ -108,22 +104,29 @@ static bool drain_ring(struct client *client, uint32_t ring, uint64_t most_bytes
     if (position == first)
         return false;
     client->read[ring] = position;
-    atomic_store_explicit(&shared->read, position, memory_order_release);
+    atomic_store_explicit(&client->channel->rings[ring].read, position, memory_order_release);
     return true;
 }
 
-static bool drain(struct client *client, uint64_t most_bytes) {
-    if (!is_attached(client))
-        return false;
-    bool any = false;
-    uint32_t rings = (uint32_t)smaller(client->channel->rings_used, RING_COUNT);
-    for (uint32_t ring = 0; ring < rings; ring++)
-        any |= drain_ring(client, ring, most_bytes);
-    return any;
+static void look_at_ring(struct client *client, uint32_t ring) {
+    client->written[ring] =
+        atomic_load_explicit(&client->channel->rings[ring].written, memory_order_acquire) &
+        ~UINT64_C(7);
 }
 
-bool client_drain(struct client *client) {
-    return drain(client, DRAIN_BYTES);
+void client_look(struct client *client) {
+    if (!is_attached(client))
+        return;
+    client->rings = (uint32_t)smaller(client->channel->rings_used, RING_COUNT);
+    for (uint32_t ring = SHARED_RING; ring < client->rings; ring++)
+        look_at_ring(client, ring);
+}
+
+void client_read_control(struct client *client) {
+    if (!is_attached(client))
+        return;
+    look_at_ring(client, CONTROL_RING);
+    client_read_ring(client, CONTROL_RING, RING_BYTES);
 }
 
 static void count_drops(struct client *client, uint64_t total, uint64_t *counted,
@@ -133,7 +136,7 @@ static void count_drops(struct client *client, uint64_t total, uint64_t *counted
     int64_t count = (int64_t)(total - *counted < INT32_MAX ? total - *counted : INT32_MAX);
     *counted = total;
     client->recording->tally.dropped += count;
-    recording_problem(client->recording, "dropped_records", count, message);
+    recording_problem(client->recording, "dropped_records", count, "%s", message);
 }
 
 void client_tick(struct client *client) {
@@ -159,26 +162,26 @@ bool client_is_flushing(const struct client *client) {
            channel->flushes_done != channel->flushes_requested;
 }
 
+void client_close(struct client *client) {
+    client->channel->closed = 1;
+}
+
 void client_finish(struct client *client) {
     struct recording *recording = client->recording;
-    client->channel->closed = 1;
-    drain(client, RING_BYTES);
+    client_close(client);
     client_tick(client);
     if (client->decoder) {
         decoder_destroy(client->decoder);
-        writer_end_process(recording->writer, client->process,
-                           time_since(read_clock(CLOCK_REALTIME), recording->zero));
+        writer_end_process(recording->writer, client->process, recording_now(recording));
     }
     uint32_t state = client->channel->cupti_state;
     recording->tally.cuda_processes += state != CUPTI_UNUSED;
     recording->tally.cupti_unavailable |= state == CUPTI_UNAVAILABLE;
-    if (state == CUPTI_ACTIVE) {
-        char *message = formatted("process %d ended without a final flush, so its last GPU work "
-                                  "may be missing",
-                                  client->pid);
-        recording_problem(recording, "cut_short", 1, message);
+    if (state == CUPTI_ACTIVE && !recording->is_settled) {
+        recording_problem(recording, "cut_short", 1,
+                          "process %d made no final flush, so its last GPU work may be missing",
+                          client->pid);
         recording->tally.cut_short++;
-        free(message);
     }
     munmap(client->channel, sizeof *client->channel);
     free(client->command);

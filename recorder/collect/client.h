@@ -12,17 +12,21 @@ struct client {
     uint64_t start_ticks; /* tells the process from a later one with its pid */
     char *command;
     int64_t process;
-    struct decoder *decoder;   /* NULL until the process has attached */
-    uint64_t read[RING_COUNT]; /* our own copy, as the process could change the shared one */
+    struct decoder *decoder; /* NULL until the process has attached */
+    uint32_t rings;
+    uint64_t read[RING_COUNT], written[RING_COUNT]; /* the process could change the shared ones */
     uint64_t dropped_messages, dropped_by_cupti;
 };
 
 /* Hands a new channel to the process at the other end of `socket`. NULL on failure. */
-struct client *client_create(struct recording *recording, int socket, pid_t pid,
-                             struct channel_options options);
+struct client *client_create(struct recording *recording, int socket, pid_t pid);
 
-/* Reads a bounded share of each ring, so that no process starves another. True if it read any. */
-bool client_drain(struct client *client);
+/* Notes how far each ring is written. client_read_ring reads no further. */
+void client_look(struct client *client);
+void client_read_control(struct client *client);
+
+/* True if there was anything to read. */
+bool client_read_ring(struct client *client, uint32_t ring, uint64_t most_bytes);
 
 /* Shows the process that we are alive, and counts what it has dropped since the last time. */
 void client_tick(struct client *client);
@@ -33,5 +37,8 @@ bool client_is_running(const struct client *client);
 void client_request_flush(struct client *client);
 bool client_is_flushing(const struct client *client);
 
-/* Reads all that is left and lets go of the process, which need not have ended. */
+/* Tells the process to send no more. */
+void client_close(struct client *client);
+
+/* Lets go of the process, which need not have ended. */
 void client_finish(struct client *client);

@@ -11,12 +11,19 @@ static bool has_nvidia_driver(void) {
     return access("/dev/nvidiactl", F_OK) == 0 || access("/dev/dxg", F_OK) == 0; /* dxg is WSL's */
 }
 
-const char *cause_of_no_gpu_work(const struct tally *tally) {
+const char *cause_of_no_gpu_work(const struct recording *recording) {
+    const struct tally *tally = &recording->tally;
     const char *visible = getenv("CUDA_VISIBLE_DEVICES");
     if (tally->kernels || tally->copies || tally->memsets || tally->whole_graphs)
         return NULL;
+    if (arrlen(recording->captures.closed) == 0)
+        return recording->options.trigger == TRIGGER_NONE
+                   ? "no GPU work was recorded: the program ended before the recording was started"
+                   : "no GPU work was recorded: the program never reached what --capture names";
+    if (!(recording->options.kinds & TRACE_GPU_WORK))
+        return "no GPU work was recorded: --trace leaves it out";
     if (tally->cupti_unavailable)
-        return "no GPU work was recorded: CUPTI could not be started";
+        return "no GPU work was recorded: CUPTI could not be started; see `gtrace doctor`";
     if (visible && (*visible == '\0' || *visible == '-'))
         return "no GPU work was recorded: CUDA_VISIBLE_DEVICES hides every GPU";
     if (!tally->cuda_processes && !has_nvidia_driver())
@@ -28,10 +35,11 @@ const char *cause_of_no_gpu_work(const struct tally *tally) {
         return "no GPU work was recorded: the program ended before CUPTI delivered any";
     if (tally->failed_calls)
         return "no GPU work was recorded, and CUDA calls failed: see the api report";
-    return "no GPU work was recorded: the program initialized CUDA but launched nothing";
+    return "no GPU work was recorded: the program initialized CUDA but launched nothing while it "
+           "was recorded";
 }
 
-void print_closing_message(const struct recording *recording, const char *path) {
+void print_closing_message(const struct recording *recording, const char *path, bool is_whole) {
     const struct tally *tally = &recording->tally;
     const struct {
         int64_t count;
@@ -59,5 +67,5 @@ void print_closing_message(const struct recording *recording, const char *path) 
         say("%s", *warning);
     int64_t unwritten = writer_lost_events(recording->writer);
     say("recorded %s; %" PRId64 " dropped", list, tally->dropped + unwritten);
-    say(unwritten ? "%s is incomplete" : "wrote %s; next: gtrace analyze %s", path, path);
+    say(is_whole ? "wrote %s; next: gtrace analyze %s" : "%s is incomplete", path, path);
 }

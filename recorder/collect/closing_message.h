@@ -1,9 +1,9 @@
 /* What `gtrace record` says when it ends. */
 #pragma once
 
-#include "recorder/collect/decoder.h"
+#include "recorder/collect/recording.h"
 
 /* The likely reason why the recording has no GPU work, or NULL if it has some. */
-const char *cause_of_no_gpu_work(const struct tally *tally);
+const char *cause_of_no_gpu_work(const struct recording *recording);
 
-void print_closing_message(const struct recording *recording, const char *path);
+void print_closing_message(const struct recording *recording, const char *path, bool is_whole);

@@ -1,33 +1,35 @@
-/* The loop that accepts processes, drains them into the trace, and passes signals on. */
+/* Admits processes and drains them into the trace, until it is told to finish. */
 #pragma once
 
 #include "recorder/collect/client.h"
+#include "recorder/collect/sockets.h"
 
 struct collector {
     struct recording recording;
-    struct channel_options options;
-    const char *trace_path;
-    char socket_name[48];
-    int listener, signals;
+    struct listeners listeners;
     struct client **clients;
-
-    pid_t program; /* 0 once it has ended */
-    int wait_status;
-    int pending_signal; /* to pass on when the flush is done or its time is up */
-    int64_t signal_deadline;
-    bool stop_waiting;
-    bool write_failed;
+    const char *trace_path;
+    int64_t size_limit; /* 0 for none */
+    bool is_full, write_failed;
 
     int64_t clock_difference; /* realtime less monotonic */
     int64_t ticks, next_tick;
 };
 
-bool collector_listen(struct collector *collector);
+void collector_accept(struct collector *collector);
 
-/* Call this after the program is forked, which must not inherit what it changes. */
-bool collector_take_signals(struct collector *collector);
+/* Reads a bounded share of each process's messages, and commits when that is due. Returns whether
+ * there were any. */
+bool collector_drain(struct collector *collector);
 
-/* Returns when the program and every process that connected have ended. */
-void collector_run(struct collector *collector);
+/* Reads all that the processes have sent so far, and commits it. */
+void collector_catch_up(struct collector *collector);
 
-void collector_close(struct collector *collector);
+void collector_finish_ended_clients(struct collector *collector);
+
+/* Asks each process for a forced flush of CUPTI, and tells whether one is still outstanding. */
+void collector_request_flush(struct collector *collector);
+bool collector_is_flushing(const struct collector *collector);
+
+/* Takes what is left, and lets go of every process, whether it has ended or not. */
+void collector_release_clients(struct collector *collector);

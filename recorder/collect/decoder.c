@@ -4,9 +4,8 @@
 
 #include "common/containers.h"
 #include "common/text.h"
+#include "recorder/collect/mappings.h"
 #include "recorder/collect/open_ranges.h"
-
-enum { WARNING_LIMIT = 10 };
 
 struct thread_names {
     uint32_t key; /* the tid */
@@ -25,6 +24,8 @@ struct decoder {
         int64_t value;
     } * graph_ids;
     int64_t graph_count;
+    struct mappings mappings;
+    int64_t open_triggers, capture_start;
 };
 
 struct message {
@@ -34,16 +35,6 @@ struct message {
     const char *texts[2];
 };
 
-void recording_problem(struct recording *recording, const char *code, int64_t count,
-                       const char *message) {
-    writer_problem(recording->writer, code, count, message);
-    FOR_EACH (warning, recording->warnings)
-        if (strcmp(*warning, message) == 0)
-            return;
-    if (arrlen(recording->warnings) < WARNING_LIMIT)
-        arrput(recording->warnings, formatted("%s", message));
-}
-
 struct decoder *decoder_create(struct recording *recording, int64_t process) {
     struct decoder *decoder = zeroed(1, sizeof *decoder);
     *decoder = (struct decoder){recording, recording->writer, &recording->tally, process,
@@ -52,7 +43,15 @@ struct decoder *decoder_create(struct recording *recording, int64_t process) {
 }
 
 void decoder_destroy(struct decoder *decoder) {
+    struct recording *recording = decoder->recording;
+    int64_t now = recording_now(recording);
+    if (decoder->open_triggers)
+        captures_close(&recording->captures, decoder->capture_start, now);
+    else if (!recording_takes(recording, now))
+        paused_forget(&recording->paused, captures_previous_end(&recording->captures, now),
+                      decoder->process);
     ranges_abandon_all(&decoder->ranges);
+    mappings_free(&decoder->mappings);
     hmfree(decoder->names);
     hmfree(decoder->graph_ids);
     free(decoder);
@@ -71,10 +70,15 @@ static struct gpu_work work_of(const struct decoder *decoder, const struct work_
     return (struct gpu_work){span_of(decoder, work->start, work->end),
                              decoder->process,
                              work->ordinal,
-                             work->context,
-                             work->stream,
+                             unless_zero(work->context),
+                             unless_zero(work->stream),
                              unless_zero(work->correlation),
                              unless_zero(work->graph)};
+}
+
+/* Whether an event of this kind that starts at `time` goes into the trace. */
+static bool wants(const struct decoder *decoder, enum traced_kind kind, int64_t time) {
+    return decoder->recording->options.kinds & kind && recording_takes(decoder->recording, time);
 }
 
 static bool on_thread_break(struct decoder *decoder, const struct message *message) {
@@ -84,7 +88,7 @@ static bool on_thread_break(struct decoder *decoder, const struct message *messa
 }
 
 static bool on_problem(struct decoder *decoder, const struct message *message) {
-    recording_problem(decoder->recording, message->texts[0], 1, message->texts[1]);
+    recording_problem(decoder->recording, message->texts[0], 1, "%s", message->texts[1]);
     return true;
 }
 
@@ -98,21 +102,22 @@ static bool on_meta(struct decoder *decoder, const struct message *message) {
 static bool on_nvtx_begin(struct decoder *decoder, const struct message *message) {
     const struct nvtx_message *nvtx = message->body;
     struct open_range range = {
-        .event = {{time_of(decoder, nvtx->time), UNKNOWN},
-                  decoder->process,
-                  message->tid,
-                  writer_string(decoder->writer, message->texts[0])},
-        .domain = nvtx->has_domain ? writer_string(decoder->writer, message->texts[1]) : UNKNOWN,
+        .event = {{time_of(decoder, nvtx->time), UNKNOWN}, decoder->process, .tid = message->tid},
         .depth = nvtx->depth >= 0 ? nvtx->depth : UNKNOWN,
         .id = nvtx->id,
     };
-    if (message->type == MESSAGE_MARK)
-        writer_mark(decoder->writer, &range.event, range.domain);
-    else if (message->type == MESSAGE_PUSH)
+    range.is_wanted = wants(decoder, TRACE_NVTX, range.event.span.start);
+    if (range.is_wanted) {
+        range.event.name = writer_string(decoder->writer, message->texts[0]);
+        range.domain = writer_string(decoder->writer, nvtx->has_domain ? message->texts[1] : NULL);
+        ++*(message->type == MESSAGE_MARK ? &decoder->tally->marks : &decoder->tally->ranges);
+    }
+    if (message->type == MESSAGE_PUSH)
         ranges_push(&decoder->ranges, &range);
-    else
+    else if (message->type == MESSAGE_RANGE_START)
         ranges_start(&decoder->ranges, &range);
-    ++*(message->type == MESSAGE_MARK ? &decoder->tally->marks : &decoder->tally->ranges);
+    else if (range.is_wanted)
+        writer_mark(decoder->writer, &range.event, range.domain);
     return true;
 }
 
@@ -158,6 +163,8 @@ static bool on_kernel(struct decoder *decoder, const struct message *message) {
     if (!name)
         return false;
     struct gpu_work work = work_of(decoder, &kernel->work);
+    if (!wants(decoder, TRACE_KERNELS, work.span.start))
+        return true;
     writer_kernel(decoder->writer, &work, name, &kernel->shape,
                   unless_zero((int64_t)kernel->graph_node));
     decoder->tally->kernels++;
@@ -167,6 +174,9 @@ static bool on_kernel(struct decoder *decoder, const struct message *message) {
 static bool on_memcpy(struct decoder *decoder, const struct message *message) {
     const struct copy_message *copy = message->body;
     struct gpu_work work = work_of(decoder, &copy->work);
+    if (!wants(decoder, copy->copy_kind > COPY_PEER ? TRACE_MIGRATIONS : TRACE_COPIES,
+               work.span.start))
+        return true;
     struct copy_route route = {copy->copy_kind, copy->src_kind, copy->dst_kind,
                                copy->has_peers ? copy->src_ordinal : UNKNOWN,
                                copy->has_peers ? copy->dst_ordinal : UNKNOWN};
@@ -178,6 +188,8 @@ static bool on_memcpy(struct decoder *decoder, const struct message *message) {
 static bool on_memset(struct decoder *decoder, const struct message *message) {
     const struct copy_message *fill = message->body;
     struct gpu_work work = work_of(decoder, &fill->work);
+    if (!wants(decoder, TRACE_MEMSETS, work.span.start))
+        return true;
     writer_memset(decoder->writer, &work, fill->bytes);
     decoder->tally->memsets++;
     return true;
@@ -185,6 +197,8 @@ static bool on_memset(struct decoder *decoder, const struct message *message) {
 
 static bool on_whole_graph(struct decoder *decoder, const struct message *message) {
     struct gpu_work work = work_of(decoder, message->body);
+    if (!wants(decoder, TRACE_GRAPHS, work.span.start))
+        return true;
     writer_whole_graph(decoder->writer, &work);
     decoder->tally->whole_graphs++;
     return true;
@@ -207,8 +221,44 @@ static bool on_memory(struct decoder *decoder, const struct message *message) {
                                  .pool = memory->pool,
                                  .pool_reserved = memory->pool_reserved,
                                  .pool_used = memory->pool_used};
-    if (writer_memory_event(decoder->writer, &event) && event.operation == MEMORY_ALLOCATE)
-        decoder->tally->allocations++;
+    if (decoder->recording->options.kinds & TRACE_ALLOCATIONS &&
+        !mappings_cover(&decoder->mappings, memory->correlation) &&
+        !writer_is_repeat(decoder->writer, &event))
+        recording_add_memory(decoder->recording, &event);
+    return true;
+}
+
+static bool on_mapping(struct decoder *decoder, const struct message *message) {
+    const struct mapping_message *call = message->body;
+    struct memory_event model = {.time = time_of(decoder, call->time),
+                                 .process = decoder->process,
+                                 .correlation = unless_zero(call->correlation),
+                                 .pool = UNKNOWN,
+                                 .pool_reserved = UNKNOWN,
+                                 .pool_used = UNKNOWN};
+    struct memory_event *events = NULL;
+    if (decoder->recording->options.kinds & TRACE_ALLOCATIONS)
+        mappings_apply(&decoder->mappings, call, model, &events);
+    FOR_EACH (event, events)
+        recording_add_memory(decoder->recording, event);
+    arrfree(events);
+    return true;
+}
+
+/* Several threads can be inside a trigger range. The process holds one capture for all of them. */
+static bool on_trigger(struct decoder *decoder, const struct message *message) {
+    const struct trigger_message *trigger = message->body;
+    struct recording *recording = decoder->recording;
+    int64_t time = time_of(decoder, trigger->time);
+    if (time == UNKNOWN || recording->options.trigger == TRIGGER_NONE)
+        return false;
+    if (trigger->is_start && decoder->open_triggers++ == 0) {
+        decoder->capture_start = larger(time, 0);
+        captures_open(&recording->captures, decoder->capture_start);
+        recording->is_settled = false;
+    } else if (!trigger->is_start && decoder->open_triggers && --decoder->open_triggers == 0) {
+        captures_close(&recording->captures, decoder->capture_start, time);
+    }
     return true;
 }
 
@@ -236,9 +286,9 @@ static bool on_graph(struct decoder *decoder, const struct message *message) {
                                 unless_zero(graph->correlation),
                                 graph_id_of(decoder, graph),
                                 graph->nodes,
-                                graph->bytes};
-    writer_graph_event(decoder->writer, &event);
-    decoder->tally->graph_launches += graph->action == GRAPH_LAUNCH;
+                                graph->bytes,
+                                false};
+    recording_add_graph(decoder->recording, &event);
     return true;
 }
 
@@ -248,6 +298,8 @@ static bool on_api_call(struct decoder *decoder, const struct message *message) 
                               names_of(decoder, message->tid)->calls[api->name_slot % NAME_SLOTS]};
     if (!call.name)
         return false;
+    if (!wants(decoder, TRACE_API, call.span.start))
+        return true;
     writer_api_call(decoder->writer, &call, unless_zero(api->correlation), api->result);
     decoder->tally->api_calls++;
     decoder->tally->failed_calls += api->result != 0;
@@ -257,6 +309,8 @@ static bool on_api_call(struct decoder *decoder, const struct message *message) 
 static bool on_wait(struct decoder *decoder, const struct message *message) {
     const struct wait_message *wait = message->body;
     struct span span = span_of(decoder, wait->start, wait->end);
+    if (!wants(decoder, TRACE_ALL, span.start))
+        return true;
     int64_t correlation = unless_zero(wait->correlation);
     if (message->type == MESSAGE_OVERHEAD)
         writer_overhead(decoder->writer, span, decoder->process, correlation, wait->kind);
@@ -305,6 +359,8 @@ static const struct handler {
     [MESSAGE_API_CALL] = {on_api_call, sizeof(struct api_message)},
     [MESSAGE_SYNCHRONIZATION] = {on_wait, sizeof(struct wait_message)},
     [MESSAGE_OVERHEAD] = {on_wait, sizeof(struct wait_message)},
+    [MESSAGE_TRIGGER] = {on_trigger, sizeof(struct trigger_message)},
+    [MESSAGE_MAPPING] = {on_mapping, sizeof(struct mapping_message)},
     [MESSAGE_DEVICE] = {on_device, sizeof(struct device_message)},
 };
 

@@ -2,7 +2,13 @@
 
 #include "common/containers.h"
 
+/* A program that never ends its ranges must not fill our memory. Past these limits the older half
+ * is written with no end. */
+enum { STACK_LIMIT = 1 << 14, UNPAIRED_LIMIT = 1 << 18 };
+
 static void write_range(struct open_ranges *ranges, struct open_range range, int64_t end) {
+    if (!range.is_wanted)
+        return;
     struct span *span = &range.event.span;
     if (end != UNKNOWN && span->start != UNKNOWN)
         *span = end >= span->start ? (struct span){span->start, end - span->start}
@@ -15,6 +21,11 @@ void ranges_push(struct open_ranges *ranges, const struct open_range *range) {
     if (!stack) {
         hmput(ranges->stacks, range->event.tid, NULL);
         stack = hmgetp(ranges->stacks, range->event.tid);
+    }
+    if (arrlen(stack->value) == STACK_LIMIT) {
+        for (int i = 0; i < STACK_LIMIT / 2; i++)
+            write_range(ranges, stack->value[i], UNKNOWN);
+        arrdeln(stack->value, 0, STACK_LIMIT / 2);
     }
     arrput(stack->value, *range);
 }
@@ -31,9 +42,22 @@ void ranges_pop(struct open_ranges *ranges, int64_t tid, uint64_t domain, int64_
     }
 }
 
+/* Ids count up, so those far below the newest are the oldest. */
+static void abandon_old_starts(struct open_ranges *ranges, uint64_t newest) {
+    for (ptrdiff_t i = hmlen(ranges->started) - 1; i >= 0; i--) {
+        struct open_range range = ranges->started[i].value;
+        if (newest - range.id > UNPAIRED_LIMIT / 2) {
+            write_range(ranges, range, UNKNOWN);
+            (void)hmdel(ranges->started, range.id);
+        }
+    }
+}
+
 void ranges_start(struct open_ranges *ranges, const struct open_range *range) {
     const struct early_end *end = hmgetp_null(ranges->early_ends, range->id);
     if (!end) {
+        if (hmlen(ranges->started) == UNPAIRED_LIMIT)
+            abandon_old_starts(ranges, range->id);
         hmput(ranges->started, range->id, *range);
         return;
     }
@@ -44,6 +68,8 @@ void ranges_start(struct open_ranges *ranges, const struct open_range *range) {
 void ranges_end(struct open_ranges *ranges, uint64_t id, int64_t time) {
     const struct started_range *started = hmgetp_null(ranges->started, id);
     if (!started) {
+        if (hmlen(ranges->early_ends) == UNPAIRED_LIMIT)
+            hmfree(ranges->early_ends);
         hmput(ranges->early_ends, id, time);
         return;
     }

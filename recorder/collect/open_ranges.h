@@ -6,7 +6,8 @@
 struct open_range {
     struct host_event event; /* with no duration yet */
     int64_t domain, depth;
-    uint64_t id; /* of a start/end range; for a pushed one, of its domain */
+    uint64_t id;    /* of a start/end range; for a pushed one, of its domain */
+    bool is_wanted; /* or else it is only here to be paired */
 };
 
 struct open_ranges {

@@ -1,17 +1,21 @@
 #include "recorder/collect/process_table.h"
 
+#include <dirent.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include "common/containers.h"
 #include "recorder/collect/secrets.h"
 
 /* Fields of /proc/PID/stat, counted from the one after the name. */
-enum { FIELD_STATE = 0, FIELD_THREADS = 17, FIELD_START = 19 };
+enum { FIELD_STATE = 0, FIELD_PARENT = 1, FIELD_THREADS = 17, FIELD_START = 19 };
 
 struct status {
     char state;
-    uint64_t threads, start_ticks;
+    uint64_t parent, threads, start_ticks;
 };
 
 static FILE *open_entry(pid_t pid, const char *name) {
@@ -35,6 +39,8 @@ static bool read_status(pid_t pid, struct status *status) {
         const char *field = strsep(&rest, " ");
         if (index == FIELD_STATE)
             status->state = *field;
+        else if (index == FIELD_PARENT)
+            status->parent = strtoull(field, NULL, 10);
         else if (index == FIELD_THREADS)
             status->threads = strtoull(field, NULL, 10);
         else if (index == FIELD_START)
@@ -75,4 +81,40 @@ char *process_command(pid_t pid) {
         free(*word);
     arrfree(arguments);
     return command;
+}
+
+/* The entries of a folder whose names are numbers, as a vector. */
+static int *numbered_entries(const char *path) {
+    int *numbers = NULL;
+    DIR *folder = opendir(path);
+    if (!folder)
+        return NULL;
+    for (const struct dirent *entry; (entry = readdir(folder));)
+        if (*entry->d_name >= '0' && *entry->d_name <= '9')
+            arrput(numbers, (int)strtol(entry->d_name, NULL, 10));
+    closedir(folder);
+    return numbers;
+}
+
+pid_t *own_children(void) {
+    siginfo_t ignored;
+    if (waitid(P_ALL, 0, &ignored, WEXITED | WNOHANG | WNOWAIT) != 0)
+        return NULL;
+    pid_t *children = NULL;
+    int *pids = numbered_entries("/proc");
+    FOR_EACH (pid, pids) {
+        struct status status = {0};
+        if (read_status(*pid, &status) && status.parent == (uint64_t)getpid())
+            arrput(children, *pid);
+    }
+    arrfree(pids);
+    return children;
+}
+
+void close_descriptors(int first, bool ours_too) {
+    int *descriptors = numbered_entries("/proc/self/fd");
+    FOR_EACH (descriptor, descriptors)
+        if (*descriptor >= first && (ours_too || fcntl(*descriptor, F_GETFD) == 0))
+            close(*descriptor);
+    arrfree(descriptors);
 }

@@ -1,4 +1,4 @@
-/* What /proc says about another process. */
+/* What /proc says about processes. */
 #pragma once
 
 #include <stdbool.h>
@@ -13,3 +13,9 @@ bool process_is_running(pid_t pid, uint64_t start_ticks);
 
 /* Its command line with secrets masked, or NULL. */
 char *process_command(pid_t pid);
+
+/* A vector. */
+pid_t *own_children(void);
+
+/* Closes the inherited descriptors from `first` up. Ours are those marked close-on-exec. */
+void close_descriptors(int first, bool ours_too);

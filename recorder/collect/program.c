@@ -1,16 +1,17 @@
 #include "recorder/collect/program.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <libgen.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "common/text.h"
+#include "recorder/collect/process_table.h"
 #include "recorder/protocol.h"
 
-/* Relative to the executable, so that an installed tree can be moved. */
-static char *find_injected_library(void) {
+char *find_injected_library(void) {
     char *executable = realpath("/proc/self/exe", NULL);
     char *expected = formatted("%s/%s", executable ? dirname(executable) : ".", INJECT_FROM_BINDIR);
     char *path = realpath(expected, NULL);
@@ -79,6 +80,16 @@ int program_release(struct program *program) {
 void program_discard(struct program *program) {
     close(program->gate);
     waitpid(program->pid, NULL, 0);
+}
+
+void let_go_of_inherited_files(void) {
+    close_descriptors(STDERR_FILENO + 1, false);
+    int null = open("/dev/null", O_RDWR | O_CLOEXEC);
+    if (null < 0)
+        return;
+    dup2(null, STDIN_FILENO);
+    dup2(null, STDOUT_FILENO);
+    close(null);
 }
 
 int program_mirror_status(int wait_status) {

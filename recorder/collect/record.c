@@ -1,120 +1,164 @@
 #include "recorder/collect/record.h"
 
 #include <errno.h>
-#include <fcntl.h>
+#include <poll.h>
 #include <sys/wait.h>
-#include <unistd.h>
 
 #include "common/text.h"
 #include "recorder/collect/closing_message.h"
-#include "recorder/collect/collector.h"
+#include "recorder/collect/family.h"
 #include "recorder/collect/output_file.h"
 #include "recorder/collect/program.h"
 #include "recorder/collect/secrets.h"
+#include "recorder/collect/steering.h"
 
-struct session {
+enum { LONGEST_NAP_MS = 8 };
+
+struct recorder {
     struct collector collector;
+    struct steering steering;
+    struct family family;
     struct program program;
     struct output_file output;
     sqlite3 *db;
 };
 
-static bool start_trace(struct session *session, const struct record_options *options) {
-    struct recording *recording = &session->collector.recording;
-    if (!database_open_writable(session->output.path, &session->db))
+static bool start_trace(struct recorder *recorder, const struct record_options *options) {
+    struct recording *recording = &recorder->collector.recording;
+    if (!database_open_writable(recorder->output.path, &recorder->db))
         return false;
-    recording->writer = writer_create(session->db, WRITER_LIVE, "gtrace");
-    if (!recording->writer)
+    struct writer *writer = writer_create(recorder->db, WRITER_LIVE, "gtrace");
+    if (!writer)
         return false;
+    recording->writer = writer;
     recording->zero = read_clock(CLOCK_REALTIME);
     char *command = masked_command(options->arguments);
-    writer_meta(recording->writer, "epoch_unix_ns", integer_value(recording->zero));
-    writer_meta(recording->writer, "command", text_value(command));
+    writer_meta(writer, "epoch_unix_ns", integer_value(recording->zero));
+    writer_meta(writer, "command", text_value(command));
+    writer_meta(writer, "control_socket", text_value(recorder->collector.listeners.name));
+    if (options->kind_names)
+        writer_meta(writer, "traced_kinds", text_value(options->kind_names));
     free(command);
-    store_allowed_environment(recording->writer);
-    return writer_commit(recording->writer);
+    store_allowed_environment(writer);
+    steering_begin(&recorder->steering, recording, options);
+    return writer_commit(writer);
 }
 
-static void close_trace(struct session *session) {
-    writer_destroy(session->collector.recording.writer);
-    sqlite3_close(session->db);
-    session->collector.recording.writer = NULL;
-    session->db = NULL;
+static void close_trace(struct recorder *recorder) {
+    writer_destroy(recorder->collector.recording.writer);
+    sqlite3_close(recorder->db);
+    recorder->collector.recording.writer = NULL;
+    recorder->db = NULL;
 }
 
 /* Returns 0 once the program runs, or else gtrace's exit status, with nothing left behind. */
-static int start(struct session *session, const struct record_options *options) {
-    struct collector *collector = &session->collector;
-    if (!collector_listen(collector) || !program_prepare(&session->program, options->arguments,
-                                                         collector->socket_name, options->cupti))
+static int start(struct recorder *recorder, const struct record_options *options) {
+    struct listeners *listeners = &recorder->collector.listeners;
+    family_begin(&recorder->family);
+    if (!listeners_open(listeners) ||
+        !program_prepare(&recorder->program, options->arguments, listeners->name, options->cupti))
         return EXIT_RECORDER_FAILED;
-    char *path = collector_take_signals(collector)
-                     ? expand_output_name(options->output, session->program.pid)
+    char *path = relay_start(&recorder->family.relay, options->arguments)
+                     ? expand_output_name(options->output, recorder->program.pid)
                      : NULL;
-    if (!path || !output_claim(&session->output, path, options->force)) {
-        program_discard(&session->program);
+    if (!path || !output_claim(&recorder->output, path, options->force)) {
+        program_discard(&recorder->program);
         return EXIT_RECORDER_FAILED;
     }
 
     int status = EXIT_RECORDER_FAILED;
-    if (start_trace(session, options) || fail_in(path)) {
-        int error = program_release(&session->program);
+    if (start_trace(recorder, options) || fail_in(path)) {
+        int error = program_release(&recorder->program);
         if (!error)
             return 0;
         set_error("cannot run %s: %s", options->arguments[0], strerror(error));
         status = error == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
     }
-    program_discard(&session->program);
-    close_trace(session);
-    output_undo(&session->output);
+    program_discard(&recorder->program);
+    close_trace(recorder);
+    output_undo(&recorder->output);
     return status;
 }
 
-/* When the program closes its input or output, the other end of a pipe must see that. */
-static void let_go_of_standard_streams(void) {
-    int null = open("/dev/null", O_RDWR | O_CLOEXEC);
-    if (null < 0)
-        return;
-    dup2(null, STDIN_FILENO);
-    dup2(null, STDOUT_FILENO);
-    close(null);
+static void note_how_it_ended(struct recorder *recorder) {
+    struct recording *recording = &recorder->collector.recording;
+    int status = recorder->family.wait_status;
+    if (recorder->collector.is_full)
+        recording_problem(
+            recording, "cut_short", 1,
+            "the trace reached --max-size, so the recording ended before the program");
+    if (WIFSIGNALED(status) && !recording->is_settled)
+        recording_problem(recording, "cut_short", 1, "the program was ended by signal %d (%s)",
+                          WTERMSIG(status), strsignal(WTERMSIG(status)));
+    const char *cause = cause_of_no_gpu_work(recording);
+    if (cause)
+        recording_problem(recording, "no_gpu_work", 1, "%s", cause);
 }
 
-static void finish(struct session *session) {
-    struct collector *collector = &session->collector;
+static void finish_trace(struct recorder *recorder) {
+    struct collector *collector = &recorder->collector;
     struct recording *recording = &collector->recording;
-    if (WIFSIGNALED(collector->wait_status)) {
-        int number = WTERMSIG(collector->wait_status);
-        char *message =
-            formatted("the program was ended by signal %d (%s)", number, strsignal(number));
-        recording_problem(recording, "cut_short", 1, message);
-        free(message);
+    collector_release_clients(collector);
+    steering_close_capture(&recorder->steering, recording);
+    recording_store_state(recording, true);
+    note_how_it_ended(recorder);
+    bool finished = writer_finish(recording->writer);
+    if (!finished && !collector->write_failed)
+        say("%s: %s", recorder->output.path, last_error());
+    print_closing_message(recording, recorder->output.path, finished);
+    close_trace(recorder);
+    output_release(&recorder->output);
+    steering_answer_last(&recorder->steering, finished);
+}
+
+/* Processes make no system call to wake us, so we look again sooner the busier they are. */
+static void record_until_over(struct recorder *recorder) {
+    struct collector *collector = &recorder->collector;
+    for (int nap_ms = 0;
+         !recorder->family.is_done && !recorder->steering.is_over && !collector->is_full;) {
+        struct pollfd events[] = {{collector->listeners.sockets[SOCKET_PROCESSES], POLLIN, 0},
+                                  {recorder->family.relay.signals, POLLIN, 0}};
+        poll(events, COUNT_OF(events), nap_ms);
+        if (events[0].revents)
+            collector_accept(collector);
+        nap_ms = collector_drain(collector) ? 0 : (int)smaller(nap_ms + 1, LONGEST_NAP_MS);
+        steering_advance(&recorder->steering, collector);
+        family_advance(&recorder->family, collector);
     }
-    const char *cause = cause_of_no_gpu_work(&recording->tally);
-    if (cause)
-        recording_problem(recording, "no_gpu_work", 1, cause);
-    if (!writer_finish(recording->writer) && !collector->write_failed)
-        say("%s: %s", session->output.path, last_error());
-    print_closing_message(recording, session->output.path);
+}
+
+static void wait_for_program(struct recorder *recorder) {
+    struct family *family = &recorder->family;
+    if (family->program)
+        say("the recording is over, and the program runs on");
+    while (family->program) {
+        poll(&(struct pollfd){family->relay.signals, POLLIN, 0}, 1,
+             family->pending_signal ? 0 : -1);
+        family_advance(family, &recorder->collector);
+    }
 }
 
 int record_program(const struct record_options *options) {
-    struct session session = {
-        .collector = {.options = {options->graph_bytes}, .listener = -1, .signals = -1}};
-    int failure = start(&session, options);
+    struct recorder recorder = {
+        .collector = {.recording.options = options->channel, .size_limit = options->size_limit}};
+    int failure = start(&recorder, options);
     if (failure) {
         say("%s", last_error());
+        output_release(&recorder.output);
     } else {
-        if (session.output.earlier_path)
-            say("moved the earlier %s to %s", session.output.path, session.output.earlier_path);
-        let_go_of_standard_streams();
-        session.collector.program = session.program.pid;
-        session.collector.trace_path = session.output.path;
-        collector_run(&session.collector);
-        finish(&session);
+        if (recorder.output.earlier_path)
+            say("moved the earlier %s to %s", recorder.output.path, recorder.output.earlier_path);
+        if (options->paused)
+            say("paused; `gtrace start %s` begins a capture, and `gtrace stop` ends it",
+                recorder.output.path);
+        let_go_of_inherited_files();
+        recorder.family.program = recorder.program.pid;
+        recorder.collector.trace_path = recorder.output.path;
+        record_until_over(&recorder);
+        finish_trace(&recorder);
+        wait_for_program(&recorder);
     }
-    close_trace(&session);
-    output_release(&session.output);
-    collector_close(&session.collector);
-    return failure ? failure : program_mirror_status(session.collector.wait_status);
+    recording_free(&recorder.collector.recording);
+    family_free(&recorder.family);
+    return failure ? failure : program_mirror_status(recorder.family.wait_status);
 }

@@ -1,12 +1,15 @@
 #pragma once
 
-#include <stdbool.h>
+#include "recorder/protocol.h"
 
 struct record_options {
     char *const *arguments; /* the program and its arguments, ending with NULL */
     const char *output;     /* a name pattern, or NULL for the default */
     const char *cupti;      /* a libcupti to use if the program has loaded none, or NULL */
-    bool force, graph_bytes;
+    const char *kind_names; /* as the user gave them, or NULL */
+    bool force, paused;
+    int64_t delay, duration, size_limit; /* 0 for none */
+    struct channel_options channel;
 };
 
 /* Runs the program and records it. Returns its exit status, or dies by its signal. */

@@ -2,11 +2,13 @@
 #include "recorder/inject/activity.h"
 
 #include <assert.h>
-#include <cupti_driver_cbid.h>
 #include <cupti_runtime_cbid.h>
 
+#include "recorder/inject/callbacks.h"
 #include "recorder/inject/channel.h"
 #include "recorder/inject/cupti_library.h"
+#include "recorder/inject/migrations.h"
+#include "recorder/inject/takeover.h"
 
 /* Whichever release's headers we build with, they must describe what every release delivers. */
 static_assert(offsetof(CUpti_ActivityKernel9, name) == 104, "kernel layout");
@@ -27,9 +29,9 @@ static const struct trivial_call {
     {CUPTI_ACTIVITY_KIND_RUNTIME, CUPTI_RUNTIME_TRACE_CBID_cudaGetDevice_v3020},
     {CUPTI_ACTIVITY_KIND_RUNTIME, CUPTI_RUNTIME_TRACE_CBID_cudaGetLastError_v3020},
     {CUPTI_ACTIVITY_KIND_RUNTIME, CUPTI_RUNTIME_TRACE_CBID_cudaPeekAtLastError_v3020},
-    {CUPTI_ACTIVITY_KIND_DRIVER, CUPTI_DRIVER_TRACE_CBID_cuCtxGetCurrent},
-    {CUPTI_ACTIVITY_KIND_DRIVER, CUPTI_DRIVER_TRACE_CBID_cuCtxGetDevice},
-    {CUPTI_ACTIVITY_KIND_DRIVER, CUPTI_DRIVER_TRACE_CBID_cuDevicePrimaryCtxGetState},
+    {CUPTI_ACTIVITY_KIND_DRIVER, DRIVER_CALL(cuCtxGetCurrent)},
+    {CUPTI_ACTIVITY_KIND_DRIVER, DRIVER_CALL(cuCtxGetDevice)},
+    {CUPTI_ACTIVITY_KIND_DRIVER, DRIVER_CALL(cuDevicePrimaryCtxGetState)},
 };
 
 void mute_trivial_calls(void) {
@@ -95,7 +97,7 @@ static bool send_kernel(const CUpti_ActivityKernel9 *kernel, struct sent_names *
 }
 
 static bool send_api_call(const CUpti_ActivityAPI *call, struct sent_names *names) {
-    if (is_trivial(call))
+    if (takeover_is_probe(call) || is_trivial(call) || !(channel_options()->kinds & TRACE_API))
         return true;
     const char *name = NULL;
     cupti.GetCallbackName(call->kind == CUPTI_ACTIVITY_KIND_RUNTIME ? CUPTI_CB_DOMAIN_RUNTIME_API
@@ -140,6 +142,8 @@ static bool send_whole_graph(const CUpti_ActivityGraphTrace *graph) {
 static bool send_memory(const CUpti_ActivityMemory3 *block) {
     CUpti_ActivityMemoryPoolType pool = block->memoryPoolConfig.memoryPoolType;
     bool pooled = pool != CUPTI_ACTIVITY_MEMORY_POOL_TYPE_INVALID;
+    if (block->memoryKind == CUPTI_ACTIVITY_MEMORY_KIND_MANAGED)
+        warn_if_migrations_are_missed();
     bool sized = pool == CUPTI_ACTIVITY_MEMORY_POOL_TYPE_LOCAL;
     struct memory_message message = {
         .time = cupti_time(block->timestamp),
@@ -233,6 +237,8 @@ static bool send_record(const CUpti_Activity *header, struct sent_names *names) 
         return send_memcpy(record);
     case CUPTI_ACTIVITY_KIND_MEMCPY2:
         return send_peer_copy(record);
+    case CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER:
+        return send_migration(record);
     case CUPTI_ACTIVITY_KIND_MEMSET:
         return send_memset(record);
     case CUPTI_ACTIVITY_KIND_GRAPH_TRACE:

@@ -5,6 +5,7 @@
 #include "recorder/inject/activity.h"
 #include "recorder/inject/channel.h"
 #include "recorder/inject/cupti_library.h"
+#include "recorder/inject/takeover.h"
 
 /* Small buffers, since one unfinished kernel holds back its whole buffer. */
 enum { BUFFER_BYTES = 1 << 20, BUFFER_CAP = 256, BUFFER_SLOTS = 4096 };
@@ -58,7 +59,6 @@ void CUPTIAPI buffer_completed(CUcontext context, uint32_t stream, uint8_t *buff
     (void)context;
     (void)stream;
     (void)size;
-    /* A buffer that is in no slot is another profiler's. */
     for (struct slot *slot = slots; buffer && slot < slots + BUFFER_SLOTS; slot++) {
         if (slot->memory == buffer) {
             send_activity_records(buffer, valid_size);
@@ -67,4 +67,6 @@ void CUPTIAPI buffer_completed(CUcontext context, uint32_t stream, uint8_t *buff
             return;
         }
     }
+    if (buffer) /* it is in no slot, so another profiler lent it */
+        takeover_report();
 }

@@ -2,9 +2,12 @@
 
 #include "recorder/inject/channel.h"
 #include "recorder/inject/cupti_library.h"
-#include "recorder/inject/graph_size.h"
+#include "recorder/inject/graph_calls.h"
+#include "recorder/inject/memory_calls.h"
+#include "recorder/inject/migrations.h"
+#include "recorder/inject/takeover.h"
 
-/* Ids and layouts never change between releases, but older headers lack the newer ones. */
+/* From CUPTI 12.2 on; older headers lack them. */
 enum { STATE_DOMAIN = 6, STATE_FATAL_ERROR = 1 };
 
 struct state_notification {
@@ -12,179 +15,54 @@ struct state_notification {
     const char *message;
 };
 
-/* The leading arguments that each family of driver calls has in common. */
-struct instantiate_arguments {
-    CUgraphExec *exec;
-    CUgraph graph;
-    const CUDA_GRAPH_INSTANTIATE_PARAMS *parameters; /* cuGraphInstantiateWithParams only */
-};
+enum { DRIVER_CALL_IDS = 1024 };
 
-struct exec_arguments {
-    CUgraphExec exec;
-    CUgraph graph; /* cuGraphExecUpdate only */
-};
-
-enum call {
-    CALL_IGNORED,
-    CALL_INSTANTIATE,
-    CALL_INSTANTIATE_WITH_PARAMETERS,
-    CALL_UPLOAD,
-    CALL_LAUNCH,
-    CALL_UPDATE_GRAPH,
-    CALL_UPDATE_NODE,
-    CALL_DESTROY,
-    CALL_RESET_DEVICE,
-};
-
-/* By driver callback id. */
-static const uint8_t calls[] = {
-    [513] = CALL_INSTANTIATE,                 /* cuGraphInstantiate */
-    [578] = CALL_INSTANTIATE,                 /* cuGraphInstantiate_v2 */
-    [643] = CALL_INSTANTIATE,                 /* cuGraphInstantiateWithFlags */
-    [656] = CALL_INSTANTIATE_WITH_PARAMETERS, /* cuGraphInstantiateWithParams */
-    [657] = CALL_INSTANTIATE_WITH_PARAMETERS, /* cuGraphInstantiateWithParams_ptsz */
-    [580] = CALL_UPLOAD,                      /* cuGraphUpload */
-    [581] = CALL_UPLOAD,                      /* cuGraphUpload_ptsz */
-    [514] = CALL_LAUNCH,                      /* cuGraphLaunch */
-    [515] = CALL_LAUNCH,                      /* cuGraphLaunch_ptsz */
-    [561] = CALL_UPDATE_GRAPH,                /* cuGraphExecUpdate */
-    [696] = CALL_UPDATE_GRAPH,                /* cuGraphExecUpdate_v2 */
-    [538] = CALL_UPDATE_NODE,                 /* cuGraphExecKernelNodeSetParams */
-    [692] = CALL_UPDATE_NODE,                 /* cuGraphExecKernelNodeSetParams_v2 */
-    [562] = CALL_UPDATE_NODE,                 /* cuGraphExecMemcpyNodeSetParams */
-    [563] = CALL_UPDATE_NODE,                 /* cuGraphExecMemsetNodeSetParams */
-    [564] = CALL_UPDATE_NODE,                 /* cuGraphExecHostNodeSetParams */
-    [586] = CALL_UPDATE_NODE,                 /* cuGraphExecChildGraphNodeSetParams */
-    [595] = CALL_UPDATE_NODE,                 /* cuGraphExecEventRecordNodeSetEvent */
-    [596] = CALL_UPDATE_NODE,                 /* cuGraphExecEventWaitNodeSetEvent */
-    [624] = CALL_UPDATE_NODE,                 /* cuGraphExecExternalSemaphoresSignalNodeSetParams */
-    [625] = CALL_UPDATE_NODE,                 /* cuGraphExecExternalSemaphoresWaitNodeSetParams */
-    [672] = CALL_UPDATE_NODE,                 /* cuGraphExecBatchMemOpNodeSetParams */
-    [714] = CALL_UPDATE_NODE,                 /* cuGraphExecNodeSetParams */
-    [650] = CALL_UPDATE_NODE,                 /* cuGraphNodeSetEnabled */
-    [516] = CALL_DESTROY,                     /* cuGraphExecDestroy */
-    [389] = CALL_RESET_DEVICE,                /* cuDevicePrimaryCtxReset */
-    [545] = CALL_RESET_DEVICE,                /* cuDevicePrimaryCtxReset_v2 */
-};
+static bool is_profiler_call(CUpti_CallbackId id) {
+    return id == DRIVER_CALL(cuProfilerStart) || id == DRIVER_CALL(cuProfilerStop);
+}
 
 void enable_callbacks(CUpti_SubscriberHandle subscriber) {
+    const struct channel_options *options = channel_options();
     /* An older CUPTI refuses the ids that it does not know, and the program cannot call those. */
-    for (CUpti_CallbackId id = 0; id < COUNT_OF(calls); id++)
-        if (calls[id] != CALL_IGNORED)
+    for (CUpti_CallbackId id = 0; id < DRIVER_CALL_IDS; id++)
+        if ((is_graph_call(id) && options->kinds & TRACE_GRAPHS) || is_memory_call(id) ||
+            (is_profiler_call(id) && options->trigger == TRIGGER_PROFILER_API) || id == PROBE_CALL)
             cupti.EnableCallback(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, id);
+    if (options->kinds & TRACE_MIGRATIONS)
+        cupti.EnableCallback(1, subscriber, CUPTI_CB_DOMAIN_RESOURCE,
+                             CUPTI_CBID_RESOURCE_CU_INIT_FINISHED);
     cupti.EnableCallback(1, subscriber, (CUpti_CallbackDomain)STATE_DOMAIN, STATE_FATAL_ERROR);
 }
 
-static int64_t now(void) {
-    uint64_t timestamp = 0;
-    cupti.GetTimestamp(&timestamp);
-    return cupti_time(timestamp);
+/* These calls do not nest: a second start changes nothing. */
+static void on_profiler_call(bool is_start) {
+    static atomic_bool started;
+    struct trigger_message message = {cupti_now(), is_start};
+    if (atomic_exchange(&started, is_start) != is_start)
+        CHANNEL_SEND(MESSAGE_TRIGGER, message);
 }
 
-static uint32_t graph_id(CUgraphExec exec) {
-    uint32_t id = 0;
-    if (exec && cupti.GetGraphExecId && cupti.GetGraphExecId(exec, &id) != CUPTI_SUCCESS)
-        return 0;
-    return id;
-}
-
-/* What a call's entry hands to its exit. The calls that we follow never nest. */
-static _Thread_local struct {
-    int64_t time;
-    uint32_t graph;
-} entry;
-
-static void send_graph_event(enum graph_action action, const CUpti_CallbackData *call,
-                             CUgraphExec exec, CUgraph source) {
-    struct graph_message message = {.time = entry.time,
-                                    .nodes = UNKNOWN,
-                                    .bytes = UNKNOWN,
-                                    .handle = cupti.GetGraphExecId ? 0 : (uintptr_t)exec,
-                                    .action = action,
-                                    .graph = entry.graph,
-                                    .correlation = call->correlationId};
-    if (source && channel_get()->options.graph_bytes) {
-        struct graph_size size = measure_graph(source);
-        message.nodes = size.nodes;
-        message.bytes = size.argument_bytes;
-    }
-    CHANNEL_SEND(MESSAGE_GRAPH, message);
-}
-
-static void on_instantiated(enum call kind, const CUpti_CallbackData *call) {
-    const struct instantiate_arguments *arguments = call->functionParams;
-    entry.graph = graph_id(*arguments->exec);
-    send_graph_event(GRAPH_INSTANTIATE, call, *arguments->exec, arguments->graph);
-    if (kind == CALL_INSTANTIATE_WITH_PARAMETERS &&
-        arguments->parameters->flags & CUDA_GRAPH_INSTANTIATE_FLAG_UPLOAD)
-        send_graph_event(GRAPH_UPLOAD, call, *arguments->exec, NULL);
-}
-
-static void on_device_reset(const CUpti_CallbackData *call) {
-    struct memory_message message = {.time = now(),
-                                     .address = UNKNOWN,
-                                     .bytes = UNKNOWN,
-                                     .pool = UNKNOWN,
-                                     .pool_reserved = UNKNOWN,
-                                     .pool_used = UNKNOWN,
-                                     .operation = MEMORY_RESET,
-                                     .ordinal = *(const CUdevice *)call->functionParams,
-                                     .correlation = call->correlationId};
-    CHANNEL_SEND(MESSAGE_MEMORY, message);
-}
-
-static void on_entry(enum call kind, const CUpti_CallbackData *call) {
-    entry.time = now();
-    if (kind == CALL_RESET_DEVICE)
-        cupti.ActivityFlushAll(0); /* while the context's records still exist */
-    else if (kind != CALL_INSTANTIATE && kind != CALL_INSTANTIATE_WITH_PARAMETERS)
-        entry.graph = graph_id(((const struct exec_arguments *)call->functionParams)->exec);
-}
-
-static void on_success(enum call kind, const CUpti_CallbackData *call) {
-    const struct exec_arguments *arguments = call->functionParams;
-    switch (kind) {
-    case CALL_INSTANTIATE:
-    case CALL_INSTANTIATE_WITH_PARAMETERS:
-        on_instantiated(kind, call);
-        break;
-    case CALL_UPLOAD:
-        send_graph_event(GRAPH_UPLOAD, call, arguments->exec, NULL);
-        break;
-    case CALL_LAUNCH:
-        send_graph_event(GRAPH_LAUNCH, call, arguments->exec, NULL);
-        break;
-    case CALL_UPDATE_GRAPH:
-        send_graph_event(GRAPH_UPDATE, call, arguments->exec, arguments->graph);
-        break;
-    case CALL_UPDATE_NODE:
-        send_graph_event(GRAPH_UPDATE, call, arguments->exec, NULL);
-        break;
-    case CALL_DESTROY:
-        send_graph_event(GRAPH_DESTROY, call, arguments->exec, NULL);
-        break;
-    case CALL_RESET_DEVICE:
-        on_device_reset(call);
-        break;
-    case CALL_IGNORED:
-        break;
-    }
+static void on_driver_call(CUpti_CallbackId id, const CUpti_CallbackData *call) {
+    if (is_graph_call(id))
+        on_graph_call(id, call);
+    else if (is_memory_call(id))
+        on_memory_call(id, call);
+    else if (is_profiler_call(id) && call->callbackSite == CUPTI_API_ENTER)
+        on_profiler_call(id == DRIVER_CALL(cuProfilerStart));
+    else if (id == PROBE_CALL)
+        takeover_note_callback();
 }
 
 void CUPTIAPI handle_callback(void *unused, CUpti_CallbackDomain domain, CUpti_CallbackId id,
                               const void *data) {
     (void)unused;
-    if ((int)domain == STATE_DOMAIN && id == STATE_FATAL_ERROR) {
+    if (domain == CUPTI_CB_DOMAIN_DRIVER_API) {
+        on_driver_call(id, data);
+    } else if (domain == CUPTI_CB_DOMAIN_RESOURCE && id == CUPTI_CBID_RESOURCE_CU_INIT_FINISHED) {
+        enable_migrations();
+    } else if ((int)domain == STATE_DOMAIN && id == STATE_FATAL_ERROR) {
         const struct state_notification *state = data;
         channel_problem("cut_short", "CUPTI stopped after a fatal error (%d): %s", state->result,
                         state->message ? state->message : "it gave no reason");
     }
-    if (domain != CUPTI_CB_DOMAIN_DRIVER_API || id >= COUNT_OF(calls) ||
-        calls[id] == CALL_IGNORED || !channel_get())
-        return;
-    const CUpti_CallbackData *call = data;
-    if (call->callbackSite == CUPTI_API_ENTER)
-        on_entry(calls[id], call);
-    else if (*(const CUresult *)call->functionReturnValue == CUDA_SUCCESS)
-        on_success(calls[id], call);
 }

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <pthread.h>
+#include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <sys/mman.h>
@@ -14,21 +15,30 @@
 #define PATIENCE (2 * SECOND)
 
 /* Room for the two small messages that may go before the one being sent. */
-enum { SHARED_RING = 0, PREAMBLE_BYTES = 256 };
+enum { PREAMBLE_BYTES = 256 };
+
+#define UNCONNECTED                                                                                \
+    {                                                                                              \
+        .connect_lock = PTHREAD_MUTEX_INITIALIZER, .ring_locks = {                                 \
+            PTHREAD_MUTEX_INITIALIZER,                                                             \
+            PTHREAD_MUTEX_INITIALIZER                                                              \
+        }                                                                                          \
+    }
 
 static struct process_state {
-    pthread_mutex_t connect_lock, shared_ring_lock;
+    pthread_mutex_t connect_lock, ring_locks[SHARED_RING + 1];
     struct channel *channel;
+    struct channel_options options;
+    pid_t collector; /* 0 if it is in another pid namespace */
     atomic_bool connect_tried;
     atomic_bool ring_taken[RING_COUNT];
     _Atomic uint64_t stalled_heartbeat; /* the value at which some thread gave up waiting */
-} process = {.connect_lock = PTHREAD_MUTEX_INITIALIZER,
-             .shared_ring_lock = PTHREAD_MUTEX_INITIALIZER};
+} process = UNCONNECTED;
 
 static _Thread_local struct thread_state {
     struct channel *channel; /* NULL until the thread has a ring */
     uint32_t ring, tid;
-    bool lost_messages;
+    bool lost_messages, is_sending;
 } this_thread;
 
 static pthread_key_t thread_exit_key;
@@ -50,12 +60,20 @@ static void restore_caller_state(struct caller_state state) {
     errno = state.error;
 }
 
+const struct channel_options *channel_options(void) {
+    static const struct channel_options nothing;
+    return channel_get() ? &process.options : &nothing;
+}
+
 struct channel *channel_get(void) {
     if (!process.connect_tried) {
         struct caller_state caller = save_caller_state();
         pthread_mutex_lock(&process.connect_lock);
-        if (!process.connect_tried)
-            process.channel = connect_to_collector();
+        if (!process.connect_tried) {
+            process.channel = connect_to_collector(&process.collector);
+            if (process.channel)
+                process.options = process.channel->options;
+        }
         process.connect_tried = true;
         pthread_mutex_unlock(&process.connect_lock);
         restore_caller_state(caller);
@@ -74,7 +92,7 @@ static bool take_ring(struct thread_state *thread) {
     uint32_t used = channel->rings_used;
     while (used <= ring && !atomic_compare_exchange_weak(&channel->rings_used, &used, ring + 1)) {
     }
-    *thread = (struct thread_state){channel, ring, (uint32_t)syscall(SYS_gettid), false};
+    *thread = (struct thread_state){channel, ring, (uint32_t)syscall(SYS_gettid), false, false};
     if (has_thread_exit_key)
         pthread_setspecific(thread_exit_key, thread);
     return true;
@@ -93,8 +111,7 @@ static void release_ring(void *unused) {
 static void reset_after_fork(void) {
     if (process.channel)
         munmap(process.channel, sizeof *process.channel);
-    process = (struct process_state){.connect_lock = PTHREAD_MUTEX_INITIALIZER,
-                                     .shared_ring_lock = PTHREAD_MUTEX_INITIALIZER};
+    process = (struct process_state)UNCONNECTED;
     this_thread.channel = NULL;
 }
 
@@ -156,7 +173,7 @@ static bool sleep_until_room(const struct thread_state *thread, size_t size) {
             heartbeat = channel->heartbeat;
             silence = 0;
         }
-        if (silence > PATIENCE)
+        if (silence > PATIENCE || (process.collector && kill(process.collector, 0) != 0))
             process.stalled_heartbeat = heartbeat;
         if (channel->closed || process.stalled_heartbeat == heartbeat)
             return false;
@@ -180,10 +197,26 @@ static bool wait_for_room(const struct thread_state *thread, size_t size) {
     return got_room;
 }
 
+static bool send_on_ring(struct thread_state *thread, const struct message *message) {
+    if (thread->ring <= SHARED_RING)
+        pthread_mutex_lock(&process.ring_locks[thread->ring]);
+    size_t size = message_size(message);
+    bool sent = has_room(thread, size) || wait_for_room(thread, size);
+    if (sent && thread->lost_messages)
+        put(thread, &(struct message){.type = MESSAGE_THREAD_BREAK});
+    if (sent)
+        put(thread, message);
+    thread->lost_messages = !sent;
+    if (thread->ring <= SHARED_RING)
+        pthread_mutex_unlock(&process.ring_locks[thread->ring]);
+    return sent;
+}
+
 bool channel_send(enum message_type type, const void *body, size_t size, const char *first_text,
                   const char *second_text) {
     struct thread_state *thread = &this_thread;
-    if (!thread->channel && !take_ring(thread))
+    if ((!thread->channel && !take_ring(thread)) ||
+        atomic_load_explicit(&thread->channel->closed, memory_order_relaxed))
         return false;
     struct message message = {type,
                               body,
@@ -191,19 +224,18 @@ bool channel_send(enum message_type type, const void *body, size_t size, const c
                               {first_text, second_text},
                               {first_text ? strnlen(first_text, TEXT_LIMIT) : 0,
                                second_text ? strnlen(second_text, TEXT_LIMIT) : 0}};
-    if (thread->ring == SHARED_RING)
-        pthread_mutex_lock(&process.shared_ring_lock);
-    size = message_size(&message);
-    bool sent = has_room(thread, size) || wait_for_room(thread, size);
-    if (sent && thread->lost_messages)
-        put(thread, &(struct message){.type = MESSAGE_THREAD_BREAK});
-    if (sent)
-        put(thread, &message);
-    else if (type != MESSAGE_THREAD_BREAK)
+    bool sent = false;
+    if (!thread->is_sending) { /* or else this is a signal handler that interrupted us */
+        thread->is_sending = true;
+        atomic_signal_fence(memory_order_seq_cst);
+        struct thread_state control = {thread->channel, CONTROL_RING, .tid = thread->tid};
+        bool is_control = type == MESSAGE_TRIGGER || type == MESSAGE_MAPPING;
+        sent = send_on_ring(is_control ? &control : thread, &message);
+        atomic_signal_fence(memory_order_seq_cst);
+        thread->is_sending = false;
+    }
+    if (!sent && type != MESSAGE_THREAD_BREAK)
         thread->channel->dropped_messages++;
-    thread->lost_messages = !sent;
-    if (thread->ring == SHARED_RING)
-        pthread_mutex_unlock(&process.shared_ring_lock);
     return sent;
 }
 

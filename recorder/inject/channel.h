@@ -8,6 +8,9 @@
 /* Connects on first use, and again in a forked child. NULL if the collector cannot be reached. */
 struct channel *channel_get(void);
 
+/* What to record. Nothing, if the collector cannot be reached. */
+const struct channel_options *channel_options(void);
+
 /* Sends one message from this thread, waiting while its ring is full and the collector is alive.
  * A message that cannot be sent is counted as dropped. NULL texts are sent as empty. */
 bool channel_send(enum message_type type, const void *body, size_t size, const char *first_text,

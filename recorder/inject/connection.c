@@ -37,13 +37,17 @@ static int receive_descriptor(int socket) {
     return descriptor;
 }
 
-static struct channel *request_channel(int socket, const char *name) {
+static struct channel *request_channel(int socket, const char *name, pid_t *collector) {
     const struct timeval timeout = {.tv_sec = ANSWER_TIMEOUT_S};
     setsockopt(socket, SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof timeout);
     setsockopt(socket, SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof timeout);
     struct sockaddr_un address;
     socklen_t length = socket_address(name, &address);
-    if (connect(socket, (struct sockaddr *)&address, length) != 0)
+    int failed;
+    do
+        failed = connect(socket, (struct sockaddr *)&address, length);
+    while (failed && errno == EINTR);
+    if (failed)
         return refuse("the recording has ended, or is on another host or in another container");
 
     struct ucred peer;
@@ -51,6 +55,7 @@ static struct channel *request_channel(int socket, const char *name) {
     if (getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &length) != 0 || peer.uid != geteuid())
         return refuse("the recording belongs to another user");
 
+    *collector = peer.pid;
     int memory = receive_descriptor(socket);
     if (memory < 0)
         return refuse("gtrace gave it no shared memory");
@@ -69,14 +74,14 @@ static struct channel *request_channel(int socket, const char *name) {
     return channel;
 }
 
-struct channel *connect_to_collector(void) {
+struct channel *connect_to_collector(pid_t *collector) {
     const char *name = getenv(SOCKET_VARIABLE);
     if (!name)
         return refuse(SOCKET_VARIABLE " was removed from its environment");
     int descriptor = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
     if (descriptor < 0)
         return refuse("it could not open a socket");
-    struct channel *channel = request_channel(descriptor, name);
+    struct channel *channel = request_channel(descriptor, name, collector);
     close(descriptor);
     return channel;
 }

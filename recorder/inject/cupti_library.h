@@ -1,12 +1,11 @@
-/* Finds CUPTI at run time. It is never linked: the program may bring another version. */
+/* CUPTI's functions, from the copy that cupti_search finds. */
 #pragma once
 
 #include <cupti_activity.h>
 #include <cupti_version.h>
 #include <stdbool.h>
 
-/* cuptiGetVersion's numbers. */
-enum { CUPTI_12_1 = 18, CUPTI_12_4 = 22, CUPTI_12_9 = 27 };
+#include "recorder/inject/cupti_search.h"
 
 #define REQUIRED_CUPTI_FUNCTIONS(X)                                                                \
     X(GetVersion)                                                                                  \
@@ -18,6 +17,7 @@ enum { CUPTI_12_1 = 18, CUPTI_12_4 = 22, CUPTI_12_9 = 27 };
     X(SetThreadIdType)                                                                             \
     X(ActivitySetAttribute)                                                                        \
     X(ActivityRegisterCallbacks)                                                                   \
+    X(ActivityConfigureUnifiedMemoryCounter)                                                       \
     X(ActivityEnable)                                                                              \
     X(ActivityFlushAll)                                                                            \
     X(ActivityGetNextRecord)                                                                       \
@@ -33,6 +33,7 @@ struct cupti_library {
     CUptiResult (*ActivityEnableDriverApi)(CUpti_CallbackId, uint8_t);
     CUptiResult (*ActivityEnableAllSyncRecords)(uint8_t);
 
+    CUresult (*driver_version)(int *); /* found early: at exit the loader may be locked */
     const char *path;
     uint32_t version;
     int64_t clock_offset; /* from CUPTI's clock to CLOCK_REALTIME */
@@ -43,12 +44,15 @@ extern struct cupti_library cupti;
 /* Fills in `cupti`, or reports a problem and returns false. */
 bool cupti_load(void);
 
-/* A function of the driver that is already loaded, or NULL. */
-void *driver_function(const char *name);
-
 const char *cupti_result_name(CUptiResult result);
 
 /* A CUPTI timestamp as CLOCK_REALTIME. 0, which means none, stays 0. */
 static inline int64_t cupti_time(uint64_t timestamp) {
     return timestamp ? (int64_t)(timestamp + cupti.clock_offset) : 0;
+}
+
+static inline int64_t cupti_now(void) {
+    uint64_t timestamp = 0;
+    cupti.GetTimestamp(&timestamp);
+    return cupti_time(timestamp);
 }

@@ -8,6 +8,7 @@
 
 #include "recorder/inject/channel.h"
 #include "recorder/inject/cupti_library.h"
+#include "recorder/inject/takeover.h"
 
 #define FLUSH_PERIOD (100 * MILLISECOND)
 #define EXIT_PATIENCE (5 * SECOND)
@@ -34,10 +35,14 @@ static void *flush_until_exit(void *argument) {
         uint32_t requested = channel->flushes_requested;
         /* Forcing also delivers unfinished records, whose times are then lost. */
         bool forced = last || requested != channel->flushes_done;
+        if (forced)
+            takeover_probe();
         cupti.ActivityFlushAll(forced ? CUPTI_ACTIVITY_FLAG_FLUSH_FORCED : 0);
         size_t dropped = 0;
         cupti.ActivityGetNumDroppedRecords(NULL, 0, &dropped);
         channel->dropped_by_cupti += dropped;
+        if (forced && !channel->dropped_by_cupti) /* or else the probe may have been dropped */
+            takeover_check();
         channel->flushes_done = requested;
     }
     channel->cupti_state = CUPTI_FLUSHED;
@@ -57,6 +62,8 @@ static void flush_at_exit(void) {
     if (getpid() != owner) /* a forked child has neither the thread nor a working CUPTI */
         return;
     const struct channel *channel = channel_get();
+    if (channel->closed)
+        return;
     raise_flag(&exiting);
     uint64_t sent = bytes_sent(channel);
     int64_t now = read_clock(CLOCK_MONOTONIC);

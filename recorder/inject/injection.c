@@ -9,23 +9,39 @@
 #include "recorder/inject/cupti_library.h"
 #include "recorder/inject/flusher.h"
 
-/* Copies and memsets must accompany kernels: without them graph tracing leaks memory. */
+/* Some kinds are enabled for the sake of others, and their records discarded: graph tracing leaks
+ * memory without copies and memsets, and nothing has a correlation id without calls. */
 static const struct activity {
     CUpti_ActivityKind kind;
+    uint32_t needed_for;
     const char *name;
 } activities[] = {
-    {CUPTI_ACTIVITY_KIND_DEVICE, "devices"},
-    {CUPTI_ACTIVITY_KIND_RUNTIME, "runtime calls"},
-    {CUPTI_ACTIVITY_KIND_DRIVER, "driver calls"},
-    {CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, "kernels"},
-    {CUPTI_ACTIVITY_KIND_MEMCPY, "copies"},
-    {CUPTI_ACTIVITY_KIND_MEMCPY2, "peer copies"},
-    {CUPTI_ACTIVITY_KIND_MEMSET, "memsets"},
-    {CUPTI_ACTIVITY_KIND_MEMORY2, "allocations"},
-    {CUPTI_ACTIVITY_KIND_MEMORY_POOL, "memory pools"},
-    {CUPTI_ACTIVITY_KIND_SYNCHRONIZATION, "synchronization"},
-    {CUPTI_ACTIVITY_KIND_OVERHEAD, "its own overhead"},
+    {CUPTI_ACTIVITY_KIND_DEVICE, TRACE_CUDA, "devices"},
+    {CUPTI_ACTIVITY_KIND_RUNTIME, TRACE_CUDA, "runtime calls"},
+    {CUPTI_ACTIVITY_KIND_DRIVER, TRACE_CUDA, "driver calls"},
+    {CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, TRACE_KERNELS, "kernels"},
+    {CUPTI_ACTIVITY_KIND_MEMCPY, TRACE_GPU_WORK, "copies"},
+    {CUPTI_ACTIVITY_KIND_MEMCPY2, TRACE_GPU_WORK, "peer copies"},
+    {CUPTI_ACTIVITY_KIND_MEMSET, TRACE_GPU_WORK, "memsets"},
+    {CUPTI_ACTIVITY_KIND_GRAPH_TRACE, TRACE_GRAPHS, "whole graphs"},
+    {CUPTI_ACTIVITY_KIND_MEMORY2, TRACE_ALLOCATIONS, "allocations"},
+    {CUPTI_ACTIVITY_KIND_MEMORY_POOL, TRACE_ALLOCATIONS, "memory pools"},
+    {CUPTI_ACTIVITY_KIND_SYNCHRONIZATION, TRACE_SYNC, "synchronization"},
+    {CUPTI_ACTIVITY_KIND_OVERHEAD, TRACE_CUDA, "its own overhead"},
 };
+
+static void enable_activities(const struct channel_options *options) {
+    for (const struct activity *activity = activities; activity < activities + COUNT_OF(activities);
+         activity++) {
+        if (!(options->kinds & activity->needed_for) ||
+            (activity->kind == CUPTI_ACTIVITY_KIND_GRAPH_TRACE && !options->whole_graphs))
+            continue;
+        CUptiResult result = cupti.ActivityEnable(activity->kind);
+        if (result != CUPTI_SUCCESS)
+            channel_problem("cupti_error", "CUPTI does not record %s here: %s", activity->name,
+                            cupti_result_name(result));
+    }
+}
 
 static bool subscribe(CUpti_SubscriberHandle *subscriber) {
     CUptiResult result = cupti.Subscribe(subscriber, handle_callback, NULL);
@@ -64,12 +80,7 @@ static bool start_cupti(void) {
         return false;
     }
     enable_callbacks(subscriber);
-    for (size_t i = 0; i < COUNT_OF(activities); i++) {
-        result = cupti.ActivityEnable(activities[i].kind);
-        if (result != CUPTI_SUCCESS)
-            channel_problem("cupti_error", "CUPTI does not record %s here: %s", activities[i].name,
-                            cupti_result_name(result));
-    }
+    enable_activities(channel_options());
     mute_trivial_calls();
     if (cupti.ActivityEnableAllSyncRecords)
         cupti.ActivityEnableAllSyncRecords(0); /* no record for a query that found work pending */
@@ -85,10 +96,13 @@ int InitializeInjection(void) {
         return 1;
     int saved_errno = errno;
     struct channel *channel = channel_get();
-    if (channel)
-        channel->cupti_state = start_cupti() ? CUPTI_ACTIVE : CUPTI_UNAVAILABLE;
-    if (channel && channel->cupti_state == CUPTI_ACTIVE)
-        flusher_start();
+    const struct channel_options *options = channel_options();
+    if (options->kinds & TRACE_CUDA || options->trigger == TRIGGER_PROFILER_API) {
+        bool started = start_cupti();
+        channel->cupti_state = started ? CUPTI_ACTIVE : CUPTI_UNAVAILABLE;
+        if (started)
+            flusher_start();
+    }
     errno = saved_errno;
     return 1;
 }

@@ -19,7 +19,13 @@ struct handle {
 static _Atomic(struct handle *) domains;
 static _Atomic(struct handle *) registered_strings; /* only so that leak checkers see them */
 static _Atomic uint64_t last_range_id;
-static _Thread_local int32_t depths[TRACKED_DOMAINS];
+static _Thread_local struct stack {
+    int32_t depth;
+    int32_t trigger_depth; /* that of the outermost range that --capture names, plus 1 */
+} stacks[TRACKED_DOMAINS];
+
+/* Set in the id of a start/end range that --capture names. */
+#define TRIGGER_BIT (UINT64_C(1) << 62)
 
 /* By hand, because wcstombs follows the program's locale. NULL if memory is short. */
 static char *utf8_of(const wchar_t *wide) {
@@ -93,9 +99,21 @@ static struct name name_in(const nvtxEventAttributes_t *attributes) {
     return attributes ? (struct name){attributes->messageType, attributes->message} : ascii(NULL);
 }
 
-static void send_named(enum message_type type, nvtxDomainHandle_t domain, struct name name,
-                       uint64_t id, int depth) {
-    struct nvtx_message message = {read_clock(CLOCK_REALTIME), id, depth, domain != NULL};
+static void send_trigger(int64_t time, bool is_start) {
+    struct trigger_message message = {time, is_start};
+    CHANNEL_SEND(MESSAGE_TRIGGER, message);
+}
+
+static bool is_trigger(const char *text) {
+    const struct channel_options *options = channel_options();
+    return options->trigger == TRIGGER_NVTX && text && strcmp(text, options->trigger_range) == 0;
+}
+
+/* Returns whether this started a capture, which it does only if it `may_trigger`. */
+static bool send_named(enum message_type type, nvtxDomainHandle_t domain, struct name name,
+                       struct nvtx_message message, bool may_trigger) {
+    message.time = read_clock(CLOCK_REALTIME);
+    message.has_domain = domain != NULL;
     char *converted = NULL;
     const char *text = NULL;
     if (name.type == NVTX_MESSAGE_TYPE_ASCII)
@@ -104,9 +122,13 @@ static void send_named(enum message_type type, nvtxDomainHandle_t domain, struct
         text = converted = utf8_of(name.value.unicode);
     else if (name.type == NVTX_MESSAGE_TYPE_REGISTERED && name.value.registered)
         text = ((struct handle *)name.value.registered)->text;
+    bool triggers = may_trigger && is_trigger(text);
+    if (triggers)
+        send_trigger(message.time, true);
     channel_send(type, &message, sizeof message, text,
                  domain ? ((struct handle *)domain)->text : NULL);
     free(converted);
+    return triggers;
 }
 
 static uint32_t number_of(nvtxDomainHandle_t domain) {
@@ -115,8 +137,12 @@ static uint32_t number_of(nvtxDomainHandle_t domain) {
 
 static int push(nvtxDomainHandle_t domain, struct name name) {
     uint32_t number = number_of(domain);
-    int depth = number < TRACKED_DOMAINS ? depths[number]++ : NVTX_NO_PUSH_POP_TRACKING;
-    send_named(MESSAGE_PUSH, domain, name, number, depth);
+    struct stack *stack = number < TRACKED_DOMAINS ? &stacks[number] : NULL;
+    int depth = stack ? stack->depth++ : NVTX_NO_PUSH_POP_TRACKING;
+    if (send_named(MESSAGE_PUSH, domain, name, (struct nvtx_message){.id = number, .depth = depth},
+                   stack && !stack->trigger_depth) &&
+        stack)
+        stack->trigger_depth = depth + 1;
     return depth;
 }
 
@@ -126,22 +152,31 @@ static int domain_pop(nvtxDomainHandle_t domain) {
     CHANNEL_SEND(MESSAGE_POP, message);
     if (number >= TRACKED_DOMAINS)
         return NVTX_NO_PUSH_POP_TRACKING;
-    return depths[number] > 0 ? --depths[number] : -1;
+    struct stack *stack = &stacks[number];
+    if (stack->depth == 0)
+        return -1;
+    if (stack->trigger_depth == stack->depth) {
+        stack->trigger_depth = 0;
+        send_trigger(message.time, false);
+    }
+    return --stack->depth;
 }
 
 static nvtxRangeId_t start(nvtxDomainHandle_t domain, struct name name) {
     uint64_t id = atomic_fetch_add_explicit(&last_range_id, 1, memory_order_relaxed) + 1;
-    send_named(MESSAGE_RANGE_START, domain, name, id, -1);
-    return id;
+    struct nvtx_message message = {.id = id, .depth = -1};
+    return send_named(MESSAGE_RANGE_START, domain, name, message, true) ? id | TRIGGER_BIT : id;
 }
 
 static void end(nvtxRangeId_t id) {
-    struct nvtx_message message = {read_clock(CLOCK_REALTIME), .id = id};
+    struct nvtx_message message = {read_clock(CLOCK_REALTIME), .id = id & ~TRIGGER_BIT};
     CHANNEL_SEND(MESSAGE_RANGE_END, message);
+    if (id & TRIGGER_BIT)
+        send_trigger(message.time, false);
 }
 
 static void mark(nvtxDomainHandle_t domain, struct name name) {
-    send_named(MESSAGE_MARK, domain, name, 0, -1);
+    send_named(MESSAGE_MARK, domain, name, (struct nvtx_message){.depth = -1}, false);
 }
 
 static void name_thread(uint32_t tid, const char *name) {
@@ -266,7 +301,8 @@ EXPORTED int InitializeInjectionNvtx2(NvtxGetExportTableFunc_t get_export_table)
 
 int InitializeInjectionNvtx2(NvtxGetExportTableFunc_t get_export_table) {
     const NvtxExportTableCallbacks *callbacks = get_export_table(NVTX_ETID_CALLBACKS);
-    if (!callbacks || !channel_get())
+    const struct channel_options *options = channel_options();
+    if (!callbacks || !(options->kinds & TRACE_NVTX || options->trigger == TRIGGER_NVTX))
         return 0;
     for (const struct hook *hook = hooks; hook < hooks + COUNT_OF(hooks); hook++) {
         NvtxFunctionTable table = NULL;

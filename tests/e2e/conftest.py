@@ -1,4 +1,16 @@
+import os
+import signal
+
 import pytest
+
+
+@pytest.fixture(autouse=True)
+def time_limit():
+    """A test that waits for ever fails, and shows where it was."""
+    signal.signal(signal.SIGALRM, lambda *_: pytest.fail("timed out"))
+    signal.alarm(int(os.environ.get("GTRACE_TEST_SECONDS", 180)))
+    yield
+    signal.alarm(0)
 
 
 @pytest.fixture(autouse=True)

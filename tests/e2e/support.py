@@ -24,6 +24,9 @@ unsanitized = pytest.mark.skipif(
 )
 
 
+RELEASES = pytest.mark.parametrize("release", ["12.1", "12.9", "toolkit", "13.1"])
+
+
 def stand_in(release="toolkit"):
     found = sorted((BUILD / f"tests/sim/cupti-{release}").glob("libcupti.so.*"))
     if not found:

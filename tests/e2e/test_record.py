@@ -5,11 +5,10 @@ import sys
 from pathlib import Path
 
 import pytest
-from support import (BUILD, GTRACE, SHARED, TRACES, count, gtrace, health, needs_real_traces, query,
+from support import (BUILD, GTRACE, RELEASES, SHARED, TRACES, count, gtrace, health, needs_real_traces, query,
                      record, report, run)  # fmt: skip
 
 REPLAY = BUILD / "bin/cupti-replay"
-RELEASES = pytest.mark.parametrize("release", ["toolkit", "12.1", "12.9"])
 
 
 def test_a_real_nvtx_program():
@@ -121,7 +120,7 @@ def test_the_cause_of_no_gpu_work(script, env, cause):
 @needs_real_traces
 def test_replays_agree_with_the_independent_reader():
     run(sys.executable, SHARED / "tools/check_reports.py", GTRACE, *sorted(TRACES.glob("nsys/*")),
-        "-r", "summary,kernels,transfers,allocations,graph_reuse,counters", "--replay", REPLAY)  # fmt: skip
+        "-r", "summary,kernels,transfers,allocations,graph_reuse,counters,api", "--replay", REPLAY)  # fmt: skip
 
 
 @needs_real_traces

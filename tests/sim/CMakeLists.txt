@@ -41,3 +41,8 @@ target_link_libraries(cupti-replay PRIVATE sim_driver gtrace_analyzer)
 add_executable(scripted scripted.c actions.c)
 set_target_properties(scripted PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}")
 target_link_libraries(scripted PRIVATE sim_driver)
+
+add_executable(simulated-smoothing smoothing.c actions.c)
+set_target_properties(simulated-smoothing PROPERTIES
+  RUNTIME_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}")
+target_link_libraries(simulated-smoothing PRIVATE sim_driver)

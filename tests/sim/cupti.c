@@ -146,7 +146,6 @@ CUptiResult cuptiSetThreadIdType(CUpti_ActivityThreadIdType type) {
     return checked();
 }
 
-// NOLINTNEXTLINE(readability-non-const-parameter): CUPTI's signature
 CUptiResult cuptiActivitySetAttribute(CUpti_ActivityAttribute attr, size_t *valueSize,
                                       void *value) {
     sim_require(!buffers_registered(), "attributes must come before the buffer callbacks");

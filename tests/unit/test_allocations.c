@@ -20,7 +20,8 @@ static struct memory_event block(enum memory_operation operation, int64_t time, 
 }
 
 static void add(struct writer *writer, struct memory_event event) {
-    writer_memory_event(writer, &event);
+    if (!writer_is_repeat(writer, &event))
+        writer_memory_event(writer, &event);
 }
 
 static void pool_hits_misses_and_fragmentation(void **state) {

@@ -54,7 +54,7 @@ static void names_of_many_kilobytes_are_demangled(void **state) {
     }
     stpcpy(in, "Evv");
     stpcpy(out, ">()");
-    const char *const cases[][2] = {{mangled, expected}, {"_Z5broken", "_Z5broken"}};
+    const char *const cases[][2] = {{mangled, expected}, {"_Z9broken", "_Z9broken"}};
     assert_spelled(demangled_name, cases, COUNT_OF(cases));
 }
 

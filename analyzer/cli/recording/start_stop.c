@@ -1,0 +1,31 @@
+#include "analyzer/cli/commands.h"
+#include "analyzer/cli/options.h"
+#include "recorder/collect/steering.h"
+
+#define EXAMPLE                                                                                    \
+    "\vExample:\n"                                                                                 \
+    "  gtrace record --paused -o live.db ./server &\n"                                             \
+    "  gtrace start live.db; sleep 5; gtrace stop live.db\n"                                       \
+    "  gtrace analyze live.db"
+
+static error_t parse(int key, char *text, struct argp_state *state) {
+    return parse_trace_argument(key, text, state, state->input);
+}
+
+static int steer(int argc, char **argv, enum socket_purpose request, const char *help) {
+    const char *path = NULL;
+    argp_parse(&(struct argp){NULL, parse, "TRACE", .doc = help}, argc, argv, 0, NULL, &path);
+    return exit_status(steer_recording(path, request));
+}
+
+int command_start(int argc, char **argv) {
+    return steer(argc, argv, SOCKET_START,
+                 "Begin a capture in a recording that is paused." EXAMPLE);
+}
+
+int command_stop(int argc, char **argv) {
+    return steer(
+        argc, argv, SOCKET_STOP,
+        "Pause a recording, and return once the trace holds what was captured. The program "
+        "runs on." EXAMPLE);
+}

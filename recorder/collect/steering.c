@@ -1,0 +1,138 @@
+#include "recorder/collect/steering.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+#include "common/text.h"
+#include "schema/trace_file.h"
+
+#define TIME_TO_FINISH (200 * MILLISECOND)
+#define FLUSH_PATIENCE (5 * SECOND)
+
+enum { ANSWER_TIMEOUT_S = 60 };
+
+static void hold(struct steering *steering, struct recording *recording, int64_t start) {
+    steering->start = start;
+    captures_open(&recording->captures, start);
+    recording->is_settled = false;
+}
+
+void steering_close_capture(struct steering *steering, struct recording *recording) {
+    if (steering->start != NEVER)
+        captures_close(&recording->captures, steering->start, recording_now(recording));
+    steering->start = NEVER;
+}
+
+void steering_begin(struct steering *steering, struct recording *recording,
+                    const struct record_options *options) {
+    *steering = (struct steering){.start = NEVER, .requester = -1};
+    recording->captures.duration = options->duration;
+    recording->is_settled = true;
+    if (!options->paused && options->channel.trigger == TRIGGER_NONE)
+        hold(steering, recording, options->delay);
+}
+
+static void answer(int *requester, enum steering_answer answer) {
+    if (*requester < 0)
+        return;
+    send(*requester, &(char){(char)answer}, 1, MSG_NOSIGNAL | MSG_DONTWAIT);
+    close(*requester);
+    *requester = -1;
+}
+
+static void begin_settling(struct steering *steering, struct recording *recording) {
+    steering_close_capture(steering, recording);
+    steering->settling = LETTING_WORK_FINISH;
+    steering->deadline = read_clock(CLOCK_MONOTONIC) + TIME_TO_FINISH;
+}
+
+static void settle(struct steering *steering, struct collector *collector) {
+    struct recording *recording = &collector->recording;
+    bool is_late = read_clock(CLOCK_MONOTONIC) > steering->deadline;
+    if (steering->settling == LETTING_WORK_FINISH && is_late) {
+        collector_request_flush(collector);
+        steering->settling = FLUSHING;
+        steering->deadline = read_clock(CLOCK_MONOTONIC) + FLUSH_PATIENCE;
+    } else if (steering->settling == FLUSHING && (is_late || !collector_is_flushing(collector))) {
+        bool flushed = !collector_is_flushing(collector);
+        collector_catch_up(collector);
+        recording->is_settled = flushed;
+        steering->settling = NOT_SETTLING;
+        steering->is_over = recording_now(recording) >= captures_limit(&recording->captures);
+        answer(&steering->requester, collector->write_failed ? NOT_STORED : STEERED);
+    }
+}
+
+static void take_request(struct steering *steering, struct collector *collector,
+                         enum socket_purpose request) {
+    struct recording *recording = &collector->recording;
+    pid_t pid;
+    int requester = listeners_accept(&collector->listeners, request, &pid);
+    if (requester < 0)
+        return;
+    bool is_on = steering->start <= recording_now(recording);
+    if (recording->options.trigger != TRIGGER_NONE) {
+        answer(&requester, FOLLOWS_THE_PROGRAM);
+    } else if (request == SOCKET_STOP && is_on) {
+        steering->requester = requester;
+        begin_settling(steering, recording);
+    } else if (is_on) {
+        answer(&requester, WAS_ALREADY);
+    } else {
+        steering_close_capture(steering, recording); /* of a delayed start */
+        if (request == SOCKET_START)
+            hold(steering, recording, recording_now(recording));
+        answer(&requester, request == SOCKET_START ? STEERED : WAS_ALREADY);
+    }
+}
+
+/* Requests wait during settling: its forced flush would cost a new capture its first kernels. */
+void steering_advance(struct steering *steering, struct collector *collector) {
+    struct recording *recording = &collector->recording;
+    if (!steering->settling && recording_now(recording) >= captures_limit(&recording->captures))
+        begin_settling(steering, recording);
+    for (int request = SOCKET_START; request <= SOCKET_STOP && !steering->settling; request++)
+        take_request(steering, collector, request);
+    settle(steering, collector);
+}
+
+void steering_answer_last(struct steering *steering, bool stored) {
+    answer(&steering->requester, stored ? STEERED : NOT_STORED);
+}
+
+static int connect_to(const char *path, enum socket_purpose request) {
+    struct file_head head;
+    sqlite3 *db = NULL;
+    sqlite3_stmt *name = NULL;
+    int connection = -1;
+    if (file_head_at(path, &head) && (head.being_recorded || fail("it is not being recorded")) &&
+        trace_file_open(path, &db) &&
+        database_prepare(db, "SELECT value FROM meta WHERE key = 'control_socket'", &name)) {
+        const char *text = sqlite3_step(name) == SQLITE_ROW ? column_text(name, 0) : NULL;
+        connection = connect_to_recording(text ? text : "", request);
+    }
+    sqlite3_finalize(name);
+    sqlite3_close(db);
+    return connection;
+}
+
+bool steer_recording(const char *path, enum socket_purpose request) {
+    int connection = connect_to(path, request);
+    if (connection < 0)
+        return fail_in(path);
+    const struct timeval timeout = {.tv_sec = ANSWER_TIMEOUT_S};
+    setsockopt(connection, SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof timeout);
+    char reply = 0;
+    bool timed_out = read(connection, &reply, 1) < 0 && errno == EAGAIN;
+    close(connection);
+    if (reply == FOLLOWS_THE_PROGRAM)
+        return fail("%s: with --capture, the program itself starts and stops it", path);
+    if (reply == NOT_STORED)
+        return fail("%s: it is paused, but could not be written; gtrace record has said why", path);
+    if (!reply)
+        return fail(timed_out ? "%s: its gtrace does not answer" : "%s: the recording has ended",
+                    path);
+    say("%s is %s%s", path, reply == WAS_ALREADY ? "already " : "",
+        request == SOCKET_START ? "being recorded" : "paused, and holds all that was captured");
+    return true;
+}

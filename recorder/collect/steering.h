@@ -1,0 +1,30 @@
+/* Switches a recording on and off: by --delay and --duration, and by `gtrace start` and `stop`. */
+#pragma once
+
+#include "recorder/collect/collector.h"
+#include "recorder/collect/record.h"
+
+/* After a capture ends, its last GPU work is given time to finish, and then CUPTI is flushed. */
+enum settling { NOT_SETTLING, LETTING_WORK_FINISH, FLUSHING };
+
+struct steering {
+    int64_t start; /* of the capture that the user holds, or NEVER */
+    enum settling settling;
+    int64_t deadline;
+    int requester; /* who waits for the settling to end, or -1 */
+    bool is_over;  /* the duration has passed, and all its records are in */
+};
+
+void steering_begin(struct steering *steering, struct recording *recording,
+                    const struct record_options *options);
+
+/* Takes requests and moves on, without ever blocking. */
+void steering_advance(struct steering *steering, struct collector *collector);
+
+void steering_close_capture(struct steering *steering, struct recording *recording);
+
+/* Answers a `stop` that the end of the recording has overtaken. */
+void steering_answer_last(struct steering *steering, bool stored);
+
+/* The other side: asks the gtrace that is recording to `path`, and waits for its answer. */
+bool steer_recording(const char *path, enum socket_purpose request);

@@ -1,0 +1,111 @@
+"""Living with each CUPTI, and with other tools. The stand-in itself ends a program in which the
+recorder breaks a rule (tests/sim), so every recording here also tests those."""
+
+import os
+
+import pytest
+from support import RELEASES, SCRIPTED, count, gtrace, health, query, record, report, stand_in, unsanitized
+
+DRIVER = {"LD_LIBRARY_PATH": str(SCRIPTED.parent / "driver")}
+
+
+def cupti_in_use():
+    return query("select value from meta where key = 'cupti_library'")[0][0]
+
+
+def test_the_programs_own_copy_is_preferred():
+    record(f"load:{stand_in('12.1')} init kernel")
+    assert cupti_in_use() == str(stand_in("12.1")) and count("kernels") == 1
+
+
+def test_a_cuda_12_driver_gets_a_cupti_12():
+    folders = f"{stand_in().parent}:{stand_in('12.9').parent}"
+    gtrace("record", SCRIPTED, "init", "kernel", env={"LD_LIBRARY_PATH": folders, "SIM_DRIVER_VERSION": "12090"})
+    assert cupti_in_use() == str(stand_in("12.9")) and count("kernels") == 1
+
+
+def test_another_tool_holds_cupti():
+    done = record("init kernel range:r say:ran", env={"SIM_CUPTI_FAULT": "held"})
+    assert done.stdout == "ran\n" and "another profiler or debugger holds CUPTI" in done.stderr
+    assert count("ranges") == 1 and "cupti_unavailable" in health()
+
+
+@RELEASES
+def test_another_tool_takes_cupti_over(release):
+    done = record(f"init kernel take-over:{stand_in(release)} 100*kernel say:ran", release=release,
+                  env={"ASAN_OPTIONS": "detect_leaks=0"})  # fmt: skip
+    assert done.stdout == "ran\n" and "another profiler" in health()["cut_short"]
+
+
+def test_a_fatal_error_is_passed_on():
+    record("init kernel fatal:no-memory", release="12.9")
+    assert "no-memory" in health()["cut_short"]
+
+
+def test_a_stuck_flush_cannot_hang_the_exit():
+    record("init kernel", env={"SIM_CUPTI_FAULT": "stuck"})
+    assert "cut_short" in health()
+
+
+def test_records_without_times_are_kept_and_counted():
+    record("init kernel endless")
+    assert report("summary", "total_launches total_gpu_time_ms") == [(2, 0.002)]
+    assert report("health", "code count") == [("invalid_timestamps", 1)]
+
+
+@RELEASES
+def test_migrations(release):
+    record("init managed:1,4096 transfers:4096", release=release)
+    assert query("select direction, bytes, duration_ns, device, stream from memcpys where correlation_id is null") == [
+        ("unified_host_to_device", 4096, 1000, 0, None), ("unified_device_to_host", 4096, 1000, 0, None)]  # fmt: skip
+
+
+@pytest.mark.parametrize("block, problems", [("malloc", []), ("managed", ["cupti_error"])])
+def test_missing_migrations_matter_only_with_managed_memory(block, problems):
+    record(f"init kernel {block}:1,8", env={"SIM_CUPTI_FAULT": "no-migrations"})
+    assert list(health()) == problems
+
+
+@pytest.mark.parametrize("env", [{}, {"SIM_REPORTS_MAPPINGS": "1"}])
+def test_mapped_memory_counts_once(env):
+    record("init create:7,100 map:1000,100,7 map:1100,100,7 release:7 create:8,50 unmap:1000,200"
+           " create:9,60 release:9 map:5000,999,12345", env=env)  # fmt: skip
+    assert query("select operation, bytes from allocations order by time_ns") == [
+        ("allocate", 100), ("allocate", 50), ("free", 100), ("allocate", 60), ("free", 60)]  # fmt: skip
+
+
+def doctor(*flags, release="toolkit", status=1, **env):
+    return gtrace("doctor", "--cupti", stand_in(release), *flags, env={**DRIVER, **env}, status=status).stdout
+
+
+def test_doctor_on_a_healthy_machine():
+    output = doctor(status=0)
+    assert [line.split()[1] for line in output.splitlines() if line.startswith(("ok", "warning"))] == [
+        "driver", "GPU", "CUPTI", "versions", "recorder", "output"]  # fmt: skip
+    assert os.listdir() == []
+
+
+@pytest.mark.parametrize(
+    "release, env, finding",
+    [("toolkit", {"SIM_GPUS": "0"}, "none is visible"),
+     ("toolkit", {"SIM_DRIVER_VERSION": "11080"}, "only CUDA 11.8"),
+     ("toolkit", {"SIM_CUPTI_FAULT": "crash"}, "crashes"),
+     ("toolkit", {"SIM_CUPTI_FAULT": "held"}, "another tool holds"),
+     ("12.1", {"SIM_CAPABILITY": "100"}, "older than the GPU"),
+     ("13.1", {"SIM_DRIVER_VERSION": "12040"}, "newer than the driver"),
+     ("13.1", {"SIM_CAPABILITY": "70"}, "7.5 or more")],
+)  # fmt: skip
+def test_doctor_finds_the_fault_and_its_fix(release, env, finding):
+    lines = doctor(release=release, **env).splitlines()
+    at = next(i for i, line in enumerate(lines) if line.startswith("PROBLEM"))
+    assert finding in lines[at] and "fix: " in lines[at + 1]
+
+
+@unsanitized
+def test_doctor_survives_a_cupti_that_hangs():
+    assert "hangs" in doctor(SIM_CUPTI_FAULT="hang")
+
+
+def test_doctor_checks_the_folder_and_the_library():
+    assert "absent: No such file" in doctor("-o", "absent")
+    assert "cannot load" in doctor("--cupti", "absent.so")
