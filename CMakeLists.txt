@@ -25,6 +25,7 @@ endif()
 include(GNUInstallDirs)
 include(cmake/Dependencies.cmake)
 include(cmake/Cuda.cmake)
+include(cmake/CallNames.cmake)
 include(cmake/EmbedSql.cmake)
 
 add_subdirectory(common)

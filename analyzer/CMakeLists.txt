@@ -2,8 +2,9 @@ file(GLOB sources CONFIGURE_DEPENDS *.c import/*.c output/*.c reports/*.c stats/
 file(GLOB queries CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/queries/*.sql")
 add_library(gtrace_analyzer OBJECT ${sources})
 embed_sql(gtrace_analyzer queries_sql ${queries})
+write_call_names("${CMAKE_CURRENT_BINARY_DIR}/generated")
 target_include_directories(gtrace_analyzer PUBLIC include)
-target_link_libraries(gtrace_analyzer PUBLIC gtrace_schema deps::csv deps::yajl)
+target_link_libraries(gtrace_analyzer PUBLIC gtrace_schema deps::csv deps::yajl deps::zlib)
 
 add_library(libgtrace SHARED)
 set_target_properties(libgtrace PROPERTIES

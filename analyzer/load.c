@@ -2,6 +2,7 @@
  * so that no report has to. */
 #include "analyzer/calls.h"
 #include "analyzer/trace.h"
+#include "common/text.h"
 #include "queries_sql.h"
 
 struct loader {
@@ -31,6 +32,11 @@ static int64_t time_at(struct loader *loader, int column) {
 
 static int64_t amount_at(struct loader *loader, int column) {
     return bounded_at(loader, column, 0, INT64_MAX);
+}
+
+/* Small enough that a few can be added up. */
+static int64_t size_at(struct loader *loader, int column) {
+    return bounded_at(loader, column, 0, TIME_LIMIT);
 }
 
 static uint32_t id_at(struct loader *loader, int column, size_t count) {
@@ -73,6 +79,7 @@ static void read_thread(struct loader *loader) {
 static void read_heap(struct loader *loader) {
     struct heap heap = {process_at(loader, 1), integer_at(loader, 2), integer_at(loader, 5),
                         text_at(loader, 3), .allocator = text_at(loader, 4)};
+    heap.is_framework = compare_texts(heap.allocator, allocator_name(ALLOCATOR_FRAMEWORK)) == 0;
     APPEND_BY_ID(loader, loader->trace->heaps, heap);
 }
 
@@ -110,9 +117,9 @@ static void read_memory_record(struct loader *loader) {
                                    .correlation = id_at(loader, 2, ANY_ID),
                                    .operation = id_at(loader, 3, MEMORY_RESET + 1),
                                    .address = integer_at(loader, 4),
-                                   .bytes = amount_at(loader, 5),
-                                   .pool_reserved = amount_at(loader, 6),
-                                   .pool_used = amount_at(loader, 7),
+                                   .bytes = size_at(loader, 5),
+                                   .pool_reserved = size_at(loader, 6),
+                                   .pool_used = size_at(loader, 7),
                                    .while_paused = integer_at(loader, 8) == 1};
     arrput(loader->trace->memory_records, record);
 }

@@ -2,23 +2,30 @@
 
 #include <assert.h>
 
-#include "analyzer/import/input.h"
-
+// NOLINTNEXTLINE(misc-redundant-expression)
 static_assert(GTRACE_UNKNOWN == UNKNOWN, "one representation of unknown");
 
 const char *gtrace_error(void) {
     return last_error();
 }
 
-gtrace_trace *gtrace_open(const char *path) {
+gtrace_trace *trace_open(char *const *paths, size_t count) {
     gtrace_trace *trace = zeroed(1, sizeof *trace);
-    trace->path = formatted("%s", path);
     for (int i = 0; i < FILTER_COUNT; i++)
         trace->filters[i] = UNKNOWN;
-    if (input_open(path, &trace->db, &trace->being_recorded))
+    struct input input = {0};
+    bool opened = job_list(paths, count, &trace->job) && job_open(&trace->job, NULL, &input);
+    trace->db = input.db;
+    trace->being_recorded = input.being_recorded;
+    trace->path = trace->job.title;
+    if (opened)
         return trace;
     gtrace_close(trace);
     return NULL;
+}
+
+gtrace_trace *gtrace_open(const char *path) {
+    return trace_open((char *const *)&path, 1);
 }
 
 void gtrace_close(gtrace_trace *trace) {
@@ -30,7 +37,7 @@ void gtrace_close(gtrace_trace *trace) {
     arrfree(trace->kept);
     sqlite3_close(trace->db);
     free(trace->kernel_glob);
-    free(trace->path);
+    job_free(&trace->job);
     free(trace);
 }
 

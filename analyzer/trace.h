@@ -1,6 +1,7 @@
 /* An open trace: its tables as arrays, each read at most once, and the filter over them. */
 #pragma once
 
+#include "analyzer/import/job.h"
 #include "common/containers.h"
 #include "gtrace.h"
 #include "schema/database.h"
@@ -46,12 +47,15 @@ struct heap {
     uint32_t process;
     int64_t device, pool;
     const char *memory_kind, *allocator;
-    bool selected;
+    bool is_framework, selected;
 };
 
 /* GPU work comes first, up to GPU_WORK_KINDS. */
 enum event_kind { KERNELS, MEMCPYS, MEMSETS, WHOLE_GRAPHS, API_CALLS, RANGES, EVENT_KINDS };
 enum { GPU_WORK_KINDS = API_CALLS };
+
+/* In an event, a graph with no id, or a result that the source does not give. */
+#define NOT_GIVEN UINT32_MAX
 
 /* An id of 0 is null. */
 struct event {
@@ -87,7 +91,8 @@ enum { FILTER_COUNT = GTRACE_FILTER_STREAM + 1 };
 
 struct gtrace_trace {
     sqlite3 *db;
-    char *path;
+    struct job job;
+    const char *path; /* for messages */
     bool being_recorded;
     int64_t filters[FILTER_COUNT];
     char *kernel_glob;
@@ -114,6 +119,8 @@ enum {
     LOAD_GRAPHS = LOAD(EVENT_KINDS + 1),
     LOAD_CATALOG = LOAD(EVENT_KINDS + 2),
 };
+
+gtrace_trace *trace_open(char *const *paths, size_t count);
 
 /* Reads the tables in `wanted` that are not there yet, and brings `selected` up to date. */
 bool trace_load(gtrace_trace *trace, unsigned wanted);

@@ -15,6 +15,7 @@ endfunction()
 require_library(sqlite sqlite3.h sqlite3 libsqlite3-dev)
 require_library(csv csv.h csv libcsv-dev)
 require_library(yajl yajl/yajl_gen.h yajl libyajl-dev)
+require_library(zlib zlib.h z zlib1g-dev)
 require_library(iberty libiberty/demangle.h iberty libiberty-dev)
 require_library(unistring unistr.h unistring libunistring-dev)
 

@@ -41,6 +41,11 @@ char *formatted(const char *format, ...) {
     return allocated(length < 0 ? NULL : text);
 }
 
+const char *temporary_folder(void) {
+    const char *folder = getenv("TMPDIR");
+    return folder && *folder ? folder : "/tmp";
+}
+
 bool add_checked(int64_t *sum, int64_t amount, const char *name) {
     int64_t result;
     if (__builtin_add_overflow(*sum == UNKNOWN ? 0 : *sum, amount, &result))

@@ -23,6 +23,9 @@ void *allocated(void *pointer) __attribute__((returns_nonnull));
 void *zeroed(size_t count, size_t size) __attribute__((returns_nonnull));
 char *formatted(const char *format, ...) PRINTF_LIKE(1) __attribute__((returns_nonnull));
 
+/* TMPDIR, or /tmp. */
+const char *temporary_folder(void);
+
 /* Adds to a sum that may still be UNKNOWN. Overflow is an error that names the sum. */
 bool add_checked(int64_t *sum, int64_t amount, const char *name);
 

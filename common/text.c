@@ -8,6 +8,8 @@
 #include <unistr.h>
 #include <uniwidth.h>
 
+#include "common/progress.h"
+
 static char *recoded(const char *text, bool spell_controls) {
     if (!text)
         return NULL;
@@ -50,6 +52,19 @@ size_t prefix_that_fits(const char *text, size_t length, int width) {
     return at;
 }
 
+char *shell_quoted(const char *text) {
+    static const char plain[] =
+        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=/.,:@%";
+    if (*text && !text[strspn(text, plain)])
+        return formatted("%s", text);
+    char *quoted = zeroed(strlen(text) + 1, 4);
+    char *out = stpcpy(quoted, "'");
+    for (; *text; text++)
+        out = *text == '\'' ? stpcpy(out, "'\\''") : mempcpy(out, text, 1);
+    *out = '\'';
+    return quoted;
+}
+
 bool starts_with(const char *text, const char *prefix) {
     return strncmp(text, prefix, strlen(prefix)) == 0;
 }
@@ -64,6 +79,7 @@ void say(const char *format, ...) {
     va_start(arguments, format);
     vsnprintf(message, sizeof message, format, arguments);
     va_end(arguments);
+    progress_end();
     char *safe = printable(message);
     fprintf(stderr, "gtrace: %s\n", safe);
     free(safe);

@@ -15,6 +15,9 @@ int text_width(const char *text, size_t length);
 /* The length in bytes of the longest prefix that fits in `width` columns. */
 size_t prefix_that_fits(const char *text, size_t length, int width);
 
+/* As one word of a shell command, in quotes only if it needs them. */
+char *shell_quoted(const char *text);
+
 bool starts_with(const char *text, const char *prefix);
 
 /* Orders as strcmp, with NULL first. */

@@ -145,7 +145,7 @@ static void store_shape(struct catalog *catalog, int64_t id) {
     const struct launch_shape *shape = &key->shape;
     double occupancy = estimate_occupancy(&catalog->gpu_limits[key->gpu - 1], shape);
     STORE_RUN(
-        catalog->store, "REPLACE INTO raw_shapes VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?)",
+        catalog->store, "REPLACE INTO raw_shapes VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?)",
         integer_value(id), integer_value(key->name), at_least(shape->grid[0], 0),
         at_least(shape->grid[1], 0), at_least(shape->grid[2], 0), at_least(shape->block[0], 0),
         at_least(shape->block[1], 0), at_least(shape->block[2], 0), at_least(shape->cluster[0], 1),
@@ -153,7 +153,7 @@ static void store_shape(struct catalog *catalog, int64_t id) {
         at_least(shape->registers, 0), at_least(shape->static_shared, 0),
         at_least(shape->dynamic_shared, 0), at_least(shape->local_bytes, 0),
         at_least(shape->carveout_percent, 0), at_least(shape->max_active_clusters, 1),
-        real_value(occupancy));
+        at_least(shared_bytes_of(shape), 0), real_value(occupancy));
 }
 
 int64_t catalog_shape(struct catalog *catalog, const struct gpu_work *work, int64_t name,

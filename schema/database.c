@@ -67,6 +67,10 @@ bool database_open_writable(const char *path, sqlite3 **db) {
     return closed_after_failure(db);
 }
 
+bool database_snapshot(sqlite3 *db) {
+    return database_run(db, "PRAGMA query_only=1; BEGIN");
+}
+
 bool database_run(sqlite3 *db, const char *sql) {
     return sqlite3_exec(db, sql, NULL, NULL, NULL) == SQLITE_OK || database_fail(db);
 }
@@ -112,4 +116,15 @@ int64_t column_integer(sqlite3_stmt *statement, int column) {
 
 const char *column_text(sqlite3_stmt *statement, int column) {
     return (const char *)sqlite3_column_text(statement, column);
+}
+
+struct value column_value(sqlite3_stmt *statement, int column) {
+    switch (sqlite3_column_type(statement, column)) {
+    case SQLITE_INTEGER:
+        return (struct value){VALUE_INTEGER, .integer = sqlite3_column_int64(statement, column)};
+    case SQLITE_FLOAT:
+        return (struct value){VALUE_REAL, .real = sqlite3_column_double(statement, column)};
+    default:
+        return text_value(column_text(statement, column));
+    }
 }

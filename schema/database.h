@@ -11,6 +11,9 @@ bool database_open_readonly(const char *path, sqlite3 **db);
 /* Opens a file that exists, or with NULL a private temporary database. */
 bool database_open_writable(const char *path, sqlite3 **db);
 
+/* From here on the database is read-only, and a growing trace shows every query the same rows. */
+bool database_snapshot(sqlite3 *db);
+
 /* Sets the error from SQLite's. Returns false. */
 bool database_fail(sqlite3 *db);
 
@@ -29,3 +32,6 @@ void bind_value(sqlite3_stmt *statement, int index, struct value value);
 /* UNKNOWN unless the cell is an integer. */
 int64_t column_integer(sqlite3_stmt *statement, int column);
 const char *column_text(sqlite3_stmt *statement, int column);
+
+/* A blob is taken as text. */
+struct value column_value(sqlite3_stmt *statement, int column);

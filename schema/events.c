@@ -1,5 +1,7 @@
 #include "schema/events.h"
 
+#include <stdio.h>
+
 int64_t time_since(int64_t time, int64_t zero) {
     int64_t since;
     if (__builtin_sub_overflow(time, zero, &since) || since < -TIME_LIMIT || since > TIME_LIMIT)
@@ -12,6 +14,22 @@ struct span span_between(int64_t start, int64_t end, int64_t zero) {
     if ((start == 0 && end == 0) || span.start == UNKNOWN || span.duration < 0)
         return (struct span){UNKNOWN, UNKNOWN};
     return span;
+}
+
+int32_t shared_bytes_of(const struct launch_shape *shape) {
+    if (shape->static_shared < 0 || shape->dynamic_shared < 0)
+        return shape->unsplit_shared;
+    return (int32_t)smaller((int64_t)shape->static_shared + shape->dynamic_shared, INT32_MAX);
+}
+
+const char *uuid_text(const uint8_t uuid[UUID_BYTES], char text[UUID_TEXT_BYTES]) {
+    char *out = text;
+    bool is_set = false;
+    for (int i = 0; i < UUID_BYTES; i++) {
+        out += sprintf(out, i >= 4 && i <= 10 && i % 2 == 0 ? "-%02x" : "%02x", uuid[i]);
+        is_set |= uuid[i] != 0;
+    }
+    return is_set ? text : NULL;
 }
 
 #define NAME_AT(names, index) ((uint64_t)(index) < COUNT_OF(names) ? (names)[index] : NULL)
@@ -42,7 +60,7 @@ const char *memory_kind_name(int64_t kind) {
 }
 
 const char *allocator_name(int64_t allocator) {
-    static const char *const names[] = {"driver", "pool"};
+    static const char *const names[] = {"driver", "pool", "framework"};
     return NAME_AT(names, allocator);
 }
 

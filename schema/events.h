@@ -44,7 +44,11 @@ struct launch_shape {
     int32_t grid[3], block[3], cluster[3];
     int32_t registers, static_shared, dynamic_shared, local_bytes;
     int32_t carveout_percent, max_active_clusters;
+    int32_t unsplit_shared; /* counts only where static and dynamic are not known apart */
 };
+
+/* Work from a graph launch, where the source gives no graph ids. */
+enum { UNNAMED_GRAPH = -1 };
 
 /* When and where the GPU did something. `ordinal` is the process's own number for the GPU. */
 struct gpu_work {
@@ -75,7 +79,7 @@ struct copy_route {
 enum memory_operation { MEMORY_ALLOCATE, MEMORY_FREE, MEMORY_POOL_RESIZE, MEMORY_RESET };
 enum graph_action { GRAPH_INSTANTIATE, GRAPH_UPLOAD, GRAPH_UPDATE, GRAPH_LAUNCH, GRAPH_DESTROY };
 
-enum allocator { ALLOCATOR_DRIVER, ALLOCATOR_POOL };
+enum allocator { ALLOCATOR_DRIVER, ALLOCATOR_POOL, ALLOCATOR_FRAMEWORK };
 
 struct memory_event {
     enum memory_operation operation;
@@ -96,6 +100,14 @@ struct host_event {
     struct span span;
     int64_t process, tid, name;
 };
+
+/* Negative if unknown. */
+int32_t shared_bytes_of(const struct launch_shape *shape);
+
+enum { UUID_BYTES = 16, UUID_TEXT_BYTES = 37 };
+
+/* Writes the usual text form. NULL for all zeros. */
+const char *uuid_text(const uint8_t uuid[UUID_BYTES], char text[UUID_TEXT_BYTES]);
 
 /* The spellings in the views. NULL for a number that has none. */
 const char *direction_name(int64_t copy_kind);
@@ -118,5 +130,11 @@ enum overhead_kind {
     OVERHEAD_PROFILER_OTHER,
     OVERHEAD_COLLECTOR_WAIT,
 };
+
+/* CUPTI numbers its kinds 0, 1, then 1 << 16, 2 << 16 and so on. */
+static inline enum overhead_kind overhead_from_cupti(uint32_t cupti_kind) {
+    uint32_t kind = cupti_kind >> 16 ? (cupti_kind >> 16) + 1 : cupti_kind;
+    return kind <= OVERHEAD_UNIFIED_MEMORY_SETUP ? kind : OVERHEAD_UNKNOWN;
+}
 
 const char *overhead_name(int64_t kind);

@@ -17,8 +17,7 @@ static bool within(double value, double least, double most) {
 static bool plausible(const struct gpu_limits *gpu, const struct launch_shape *shape) {
     return gpu->warp_size == 32 && within(gpu->warps_per_sm, 1, 1024) && gpu->sm_count > 0 &&
            within(gpu->shared_per_sm, 2048, 1 << 24) && within(volume(shape->block), 1, 4096) &&
-           within(shape->registers, 0, 1024) && within(shape->static_shared, 0, 1 << 24) &&
-           within(shape->dynamic_shared, 0, 1 << 24);
+           within(shape->registers, 0, 1024) && within(shared_bytes_of(shape), 0, 1 << 24);
 }
 
 int blocks_per_sm(const struct gpu_limits *gpu, const struct launch_shape *shape) {
@@ -40,13 +39,12 @@ int blocks_per_sm(const struct gpu_limits *gpu, const struct launch_shape *shape
         .sharedMemPerBlockOptin = gpu->shared_per_sm - reserved,
         .reservedSharedMemPerBlock = reserved,
     };
-    /* The kernel ran, so it had opted in to whatever shared memory it used. */
+    /* The kernel ran, so it had opted in to whatever shared memory it used. Only the sum counts. */
     cudaOccFuncAttributes function = {
         .maxThreadsPerBlock = gpu->threads_per_block,
         .numRegs = shape->registers,
-        .sharedSizeBytes = shape->static_shared,
         .shmemLimitConfig = FUNC_SHMEM_LIMIT_OPTIN,
-        .maxDynamicSharedSizeBytes = shape->dynamic_shared,
+        .maxDynamicSharedSizeBytes = shared_bytes_of(shape),
         .numBlockBarriers = 1,
     };
     cudaOccDeviceState state = {.carveoutConfig = within(shape->carveout_percent, 0, 100)
@@ -55,7 +53,7 @@ int blocks_per_sm(const struct gpu_limits *gpu, const struct launch_shape *shape
     cudaOccResult result;
     if (cudaOccMaxActiveBlocksPerMultiprocessor(&result, &device, &function, &state,
                                                 (int)volume(shape->block),
-                                                shape->dynamic_shared) != CUDA_OCC_SUCCESS)
+                                                shared_bytes_of(shape)) != CUDA_OCC_SUCCESS)
         return 0;
     return result.activeBlocksPerMultiprocessor;
 }

@@ -8,7 +8,7 @@
 /* Many rows per INSERT are over twice as fast as one. */
 enum { BATCH_ROWS = 64, MOST_COLUMNS = 9 };
 
-static const char *const table_names[TABLE_COUNT] = {
+const char *const table_names[TABLE_COUNT] = {
     [TABLE_KERNELS] = "raw_kernels",
     [TABLE_MEMCPYS] = "raw_memcpys",
     [TABLE_MEMSETS] = "raw_memsets",

@@ -20,6 +20,8 @@ enum table {
     TABLE_COUNT,
 };
 
+extern const char *const table_names[TABLE_COUNT];
+
 struct store;
 
 /* Borrows the database, and begins a transaction. */

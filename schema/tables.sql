@@ -1,5 +1,8 @@
 -- The private tables of a trace. Read a trace through views.sql.
 --
+-- A file is opened only if its tables are spelled exactly as here, so any change to a CREATE
+-- statement is a new format version.
+--
 -- Event rows hold only integers; whatever repeats is stored once and referred to by id. Ids count
 -- from 1 without gaps. Times are nanoseconds from the trace's time zero. An event with invalid
 -- times has neither start_ns nor duration_ns; one that never ended has only start_ns.
@@ -14,9 +17,10 @@ CREATE TABLE raw_problems (
 -- The same text may stand under several ids: the writer forgets strings to bound its memory.
 CREATE TABLE raw_strings (id INTEGER PRIMARY KEY, text TEXT NOT NULL);
 
--- One row per process image, so a pid can repeat.
+-- One row per process image, so a pid can repeat. `input` is the file that it was merged from.
 CREATE TABLE raw_processes (
-    id INTEGER PRIMARY KEY, pid INTEGER, host TEXT, rank INTEGER, command TEXT, end_ns INTEGER
+    id INTEGER PRIMARY KEY, pid INTEGER, host TEXT, rank INTEGER, command TEXT, end_ns INTEGER,
+    input TEXT
 );
 
 -- When a recording was on. One row that never ends is a recording in progress; with no rows at all,
@@ -54,7 +58,7 @@ CREATE TABLE raw_shapes (
     cluster_x INTEGER, cluster_y INTEGER, cluster_z INTEGER,
     registers_per_thread INTEGER, static_shared_bytes INTEGER, dynamic_shared_bytes INTEGER,
     local_bytes_per_thread INTEGER, carveout_percent INTEGER, max_active_clusters INTEGER,
-    occupancy REAL
+    shared_bytes INTEGER, occupancy REAL
 );
 
 -- Where a copy goes. The two GPUs are known for peer copies.
@@ -68,6 +72,7 @@ CREATE TABLE raw_heaps (
     id INTEGER PRIMARY KEY, gpu_id INTEGER NOT NULL, memory_kind TEXT, allocator TEXT, pool INTEGER
 );
 
+-- In GPU work, a graph_id of -1 is a graph whose id the source does not give.
 CREATE TABLE raw_kernels (
     start_ns INTEGER, duration_ns INTEGER, stream_id INTEGER, correlation_id INTEGER,
     graph_id INTEGER, graph_node_id INTEGER, shape_id INTEGER

@@ -4,9 +4,12 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+#include "schema_sql.h"
 
 enum { APPLICATION_ID_OFFSET = 68 };
 
@@ -31,7 +34,7 @@ bool file_head_at(const char *path, struct file_head *head) {
     struct stat status;
     bool is_file = fstat(descriptor, &status) == 0 && S_ISREG(status.st_mode);
     bool done = is_file ? file_head_read(descriptor, head)
-                        : fail("it is a folder, pipe or device; name a trace file");
+                        : fail("it is not a regular file; save the trace to one first");
     close(descriptor);
     return done;
 }
@@ -47,6 +50,34 @@ bool file_is_trace(const struct file_head *head) {
            memcmp(head->bytes + APPLICATION_ID_OFFSET, &id, sizeof id) == 0;
 }
 
+/* So that no view, virtual table or computed column can stand in for one of our tables. */
+static bool has_our_tables(sqlite3 *db) {
+    int64_t missing = 0;
+    for (const char *at = sql_tables; (at = strstr(at, "CREATE TABLE")); at++)
+        missing++;
+    char *sql = allocated(sqlite3_mprintf(
+        "SELECT count(DISTINCT name) FROM sqlite_master WHERE type = 'table'"
+        " AND instr(sql, 'CREATE TABLE ' || name || ' (') = 1 AND instr(%Q, sql || ';')",
+        sql_tables));
+    int64_t found = 0;
+    bool done = database_integer(db, sql, &found);
+    sqlite3_free(sql);
+    return done && (found == missing || fail("the trace is damaged: its tables were changed"));
+}
+
+/* Temporary views hide the file's own, which may be an older release's, or planted. */
+static bool use_our_views(sqlite3 *db) {
+    static const char create[] = "CREATE VIEW";
+    bool done = true;
+    for (const char *at = sql_views; done && (at = strstr(at, create));) {
+        at += strlen(create);
+        char *sql = formatted("CREATE TEMP VIEW%.*s", (int)strcspn(at, ";"), at);
+        done = database_run(db, sql);
+        free(sql);
+    }
+    return done;
+}
+
 bool trace_file_open(const char *path, sqlite3 **db) {
     int64_t version;
     if (!database_open_readonly(path, db) ||
@@ -56,7 +87,8 @@ bool trace_file_open(const char *path, sqlite3 **db) {
         return fail("written by a newer gtrace (format %" PRId64 "; this one reads up to %d); "
                     "upgrade gtrace to open it",
                     version, TRACE_FORMAT_VERSION);
-    return version >= 1 || fail("the trace is damaged: it has no format version");
+    return (version >= 1 || fail("the trace is damaged: it has no format version")) &&
+           has_our_tables(*db) && use_our_views(*db);
 }
 
 bool trace_file_lock(int descriptor) {

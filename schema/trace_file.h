@@ -22,7 +22,7 @@ bool file_head_at(const char *path, struct file_head *head);
 bool file_is_sqlite(const struct file_head *head);
 bool file_is_trace(const struct file_head *head);
 
-/* Opens a trace to read, and refuses one in a newer format. */
+/* Opens a trace to read, and refuses one in a newer format. Nothing in the file is run. */
 bool trace_file_open(const char *path, sqlite3 **db);
 
 /* Marks the file as being recorded until the descriptor is closed. False if it already is. */

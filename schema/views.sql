@@ -6,8 +6,8 @@ SELECT k.start_ns, k.start_ns + k.duration_ns AS end_ns, k.duration_ns,
        n.name, n.short_name, n.mangled_name, p.pid, g.device, s.stream, k.correlation_id,
        h.grid_x, h.grid_y, h.grid_z, h.block_x, h.block_y, h.block_z, h.registers_per_thread,
        h.static_shared_bytes, h.dynamic_shared_bytes, h.local_bytes_per_thread,
-       h.cluster_x, h.cluster_y, h.cluster_z, h.occupancy, s.context, k.graph_id, k.graph_node_id,
-       g.process_id
+       h.cluster_x, h.cluster_y, h.cluster_z, h.occupancy, s.context,
+       nullif(k.graph_id, -1) AS graph_id, k.graph_node_id, g.process_id, h.shared_bytes
 FROM raw_kernels k
 LEFT JOIN raw_shapes h ON h.id = k.shape_id
 LEFT JOIN raw_kernel_names n ON n.id = h.name_id
@@ -17,8 +17,9 @@ LEFT JOIN raw_processes p ON p.id = g.process_id;
 
 CREATE VIEW memcpys AS
 SELECT c.start_ns, c.start_ns + c.duration_ns AS end_ns, c.duration_ns, c.bytes,
-       r.direction, r.src_kind, r.dst_kind, p.pid, g.device, s.stream, c.correlation_id, c.graph_id,
-       src.device AS src_device, dst.device AS dst_device, g.process_id
+       r.direction, r.src_kind, r.dst_kind, p.pid, g.device, s.stream, c.correlation_id,
+       nullif(c.graph_id, -1) AS graph_id, src.device AS src_device, dst.device AS dst_device,
+       g.process_id
 FROM raw_memcpys c
 LEFT JOIN raw_routes r ON r.id = c.route_id
 LEFT JOIN raw_gpus src ON src.id = r.src_gpu_id
@@ -29,7 +30,8 @@ LEFT JOIN raw_processes p ON p.id = g.process_id;
 
 CREATE VIEW memsets AS
 SELECT m.start_ns, m.start_ns + m.duration_ns AS end_ns, m.duration_ns, m.bytes,
-       p.pid, g.device, s.stream, m.correlation_id, m.graph_id, g.process_id
+       p.pid, g.device, s.stream, m.correlation_id, nullif(m.graph_id, -1) AS graph_id,
+       g.process_id
 FROM raw_memsets m
 LEFT JOIN raw_streams s ON s.id = m.stream_id
 LEFT JOIN raw_gpus g ON g.id = s.gpu_id
@@ -70,7 +72,7 @@ WITH work AS (
 )
 SELECT min(start_ns) AS start_ns, max(parts.end_ns) AS end_ns,
        max(parts.end_ns) - min(start_ns) AS duration_ns,
-       coalesce(min(call_graph_id), min(work_graph_id)) AS graph_id,
+       coalesce(min(call_graph_id), nullif(min(work_graph_id), -1)) AS graph_id,
        p.pid, min(device) AS device, correlation_id, process_id
 FROM parts
 LEFT JOIN raw_processes p ON p.id = process_id
@@ -133,7 +135,7 @@ WHERE g.device IS NOT NULL
 GROUP BY g.device;
 
 CREATE VIEW processes AS
-SELECT id AS process_id, pid, host, rank, command FROM raw_processes;
+SELECT id AS process_id, pid, host, rank, command, input FROM raw_processes;
 
 CREATE VIEW threads AS
 SELECT p.pid, t.tid, t.name, t.process_id

@@ -37,7 +37,7 @@ static bool create_schema(sqlite3 *db, enum writer_mode mode) {
                   PAGE_BYTES, sql_tables, sql_views, TRACE_APPLICATION_ID, TRACE_FORMAT_VERSION,
                   mode == WRITER_LIVE ? "PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL;"
                                         "PRAGMA wal_autocheckpoint=0"
-                                      : "PRAGMA journal_mode=OFF; PRAGMA cache_size=-262144");
+                                      : "PRAGMA journal_mode=OFF; PRAGMA cache_size=-32768");
     bool done = database_run(db, sql);
     free(sql);
     return done;
@@ -92,6 +92,10 @@ bool writer_finish(struct writer *writer) {
     return true;
 }
 
+struct store *writer_store(const struct writer *writer) {
+    return writer->store;
+}
+
 int64_t writer_file_bytes(const struct writer *writer) {
     int64_t pages = 0;
     database_integer(writer->db, "PRAGMA page_count", &pages);
@@ -125,9 +129,9 @@ void writer_drop_captures(struct writer *writer, int64_t from_number) {
 int64_t writer_process(struct writer *writer, const struct process_info *info) {
     arrput(writer->process_ends, UNKNOWN);
     int64_t id = arrlen(writer->process_ends);
-    STORE_RUN(writer->store, "INSERT INTO raw_processes VALUES (?,?,?,?,?,NULL)", integer_value(id),
-              integer_value(info->pid), text_value(info->host), integer_value(info->rank),
-              text_value(info->command));
+    STORE_RUN(writer->store, "INSERT INTO raw_processes VALUES (?,?,?,?,?,NULL,NULL)",
+              integer_value(id), integer_value(info->pid), text_value(info->host),
+              integer_value(info->rank), text_value(info->command));
     return id;
 }
 

@@ -103,13 +103,14 @@ static const struct argp parser = {
         {"top", OPTION_TOP, "N", 0, "the N rows with the most time; 0 for all", 0},
         {"every", OPTION_EVERY, "TIME", 0, "graph_reuse for each interval of this length", 0},
         {0}},
-    parse, "TRACE",
+    parse, "TRACE...",
     "Show where the GPU time went. Without -r, the main figures on one screen.\v"
     "Examples:\n"
     "  gtrace analyze trace.db\n"
     "  gtrace analyze trace.db -r kernels --from 2s --kernel '*gemm*'\n"
     "  gtrace analyze trace.db -r graph_reuse --every 100ms\n"
-    "  gtrace analyze report.sqlite -r all -f json",
+    "  gtrace analyze report.sqlite -r all -f json\n"
+    "  gtrace analyze rank*.json.gz",
     .children = (const struct argp_child[]){
         {&format_parser, 0, NULL, 0}, {&selection_parser, 0, "Filters:", 1}, {0}}};
 
@@ -121,7 +122,7 @@ static bool print_overview(const gtrace_trace *trace, int width) {
         /* The command comes last, as it is what may be cut. */
         const char *parts[] = {column_text(row, 2), column_text(row, 1), column_text(row, 0)};
         sqlite3_str *line = sqlite3_str_new(NULL);
-        sqlite3_str_appendall(line, basename(trace->path));
+        sqlite3_str_appendall(line, *basename(trace->path) ? basename(trace->path) : trace->path);
         for (size_t i = 0; i < COUNT_OF(parts); i++)
             sqlite3_str_appendf(line, parts[i] ? " · %s" : "", parts[i]);
         char *text = printable(sqlite3_str_value(line));

@@ -45,7 +45,7 @@ static const struct argp parser = {
         {"verbatim", OPTION_VERBATIM, NULL, 0,
          "put no apostrophe before text that a spreadsheet would run", 0},
         {0}},
-    parse, "TRACE -o DIR",
+    parse, "TRACE... -o DIR",
     "Write DIR/VIEW.csv for each SQL view, and DIR/reports/REPORT.csv for each report.\v"
     "Example:\n"
     "  gtrace export trace.db -f csv -o out/ --from 2s --to 3s",

@@ -67,7 +67,7 @@ bool export_csv(gtrace_trace *trace, const struct export_options *options) {
 
     bool done = true;
     FOR_EACH (file, files)
-        done = done && may_write(file->path, trace->path, options->force);
+        done = done && may_write(file->path, &trace->job, options->force);
     FOR_EACH (file, files)
         if (file->report)
             done = done && file->report->compute(trace, &(struct report_options){0}, &file->rows);

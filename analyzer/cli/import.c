@@ -3,13 +3,13 @@
 #include "analyzer/cli/commands.h"
 #include "analyzer/cli/new_file.h"
 #include "analyzer/cli/options.h"
-#include "analyzer/import/input.h"
 #include "common/text.h"
 
 enum { OPTION_FORCE = FIRST_LONG_OPTION };
 
 struct arguments {
-    const char *input, *output;
+    char **inputs;
+    const char *output;
     bool force;
 };
 
@@ -19,10 +19,10 @@ static error_t parse(int key, char *text, struct argp_state *state) {
         arguments->output = text;
     else if (key == OPTION_FORCE)
         arguments->force = true;
-    else if (key == ARGP_KEY_END && arguments->input && !(arguments->output && *arguments->output))
+    else if (key == ARGP_KEY_END && arguments->inputs && !(arguments->output && *arguments->output))
         argp_error(state, "name the new trace with -o FILE");
     else
-        return parse_trace_argument(key, text, state, &arguments->input);
+        return parse_trace_arguments(key, text, state, &arguments->inputs);
     return 0;
 }
 
@@ -30,12 +30,14 @@ static const struct argp parser = {
     (const struct argp_option[]){{"output", 'o', "FILE", 0, "the trace to write", 0},
                                  {"force", OPTION_FORCE, NULL, 0, "replace FILE if it exists", 0},
                                  {0}},
-    parse, "TRACE -o FILE",
-    .doc = "Convert an Nsight Systems SQLite export into a trace. The other commands also take "
-           "such a file directly, but convert it each time.\v"
-           "Example:\n"
-           "  nsys export --type sqlite report.nsys-rep\n"
-           "  gtrace import report.sqlite -o trace.db"};
+    parse, "TRACE... -o FILE",
+    .doc = "Convert files of PyTorch's profiler, Nsight Systems or nvprof into a trace. Several "
+           "files, "
+           "or a folder, are merged. The other commands take them directly too, but convert them "
+           "each time.\v"
+           "Examples:\n"
+           "  gtrace import report.sqlite -o trace.db\n"
+           "  gtrace import rank*.json.gz -o job.db"};
 
 /* SQLite would apply the log of a replaced, unfinished trace to the new one. */
 static void remove_stale_log(const char *path) {
@@ -47,11 +49,14 @@ static void remove_stale_log(const char *path) {
     }
 }
 
-static bool import(const struct arguments *arguments) {
-    const char *output = arguments->output;
-    const char *temporary =
-        may_write(output, arguments->input, arguments->force) ? new_file_begin(output) : NULL;
-    if (!temporary || !new_file_end(output, input_import(arguments->input, temporary)))
+static bool import(const struct job *job, const char *output, bool force) {
+    const char *temporary = may_write(output, job, force) ? new_file_begin(output) : NULL;
+    if (!temporary)
+        return false;
+    struct input trace;
+    bool written = job_open(job, temporary, &trace);
+    sqlite3_close(trace.db);
+    if (!new_file_end(output, written))
         return false;
     remove_stale_log(output);
     say("wrote %s", output);
@@ -61,5 +66,10 @@ static bool import(const struct arguments *arguments) {
 int command_import(int argc, char **argv) {
     struct arguments arguments = {0};
     argp_parse(&parser, argc, argv, 0, NULL, &arguments);
-    return exit_status(import(&arguments));
+    struct job job;
+    bool done = job_list(arguments.inputs, arrlenu(arguments.inputs), &job) &&
+                import(&job, arguments.output, arguments.force);
+    job_free(&job);
+    arrfree(arguments.inputs);
+    return exit_status(done);
 }

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "analyzer/cli/commands.h"
+#include "common/progress.h"
 #include "common/text.h"
 
 #ifdef GTRACE_HAS_CUDA
@@ -20,7 +21,7 @@ static const struct command {
     {"analyze", command_analyze, "show where the GPU time went"},
     {"sql", command_sql, "query a trace"},
     {"export", command_export, "write a trace's views and reports as CSV"},
-    {"import", command_import, "convert an Nsight Systems export into a trace"},
+    {"import", command_import, "convert other profilers' files into a trace, or merge traces"},
     {"start", WITH_CUDA(command_start), "begin a capture in a paused recording"},
     {"stop", WITH_CUDA(command_stop), "pause a recording"},
     {"doctor", WITH_CUDA(command_doctor), "check whether this machine can record"},
@@ -49,6 +50,7 @@ static int run_command(const struct command *command, int argc, char **argv) {
     argp_err_exit_status = EXIT_BAD_INPUT;
     if (!is_record) /* whose program must inherit what we did */
         signal(SIGPIPE, SIG_DFL);
+    progress_allow();
     return command->run(argc, argv);
 }
 

@@ -13,14 +13,12 @@
 
 static char temporary[PATH_MAX + 32];
 
-bool may_write(const char *path, const char *input, bool force) {
+bool may_write(const char *path, const struct job *inputs, bool force) {
     struct stat target;
-    struct stat source;
     if (stat(path, &target) != 0)
         return true;
-    if (stat(input, &source) == 0 && source.st_dev == target.st_dev &&
-        source.st_ino == target.st_ino)
-        return fail("%s: that is the input; choose another name", path);
+    if (job_includes(inputs, path))
+        return fail("%s: that is an input; choose another name", path);
     if (!S_ISREG(target.st_mode))
         return fail("%s: it exists and is not a regular file", path);
     if (!force)

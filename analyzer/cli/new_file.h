@@ -1,10 +1,10 @@
 /* Writes a file under a temporary name, so that it appears whole or not at all. One at a time. */
 #pragma once
 
-#include <stdbool.h>
+#include "analyzer/import/job.h"
 
-/* Refuses to replace the input or a recording in progress, and any other file without `force`. */
-bool may_write(const char *path, const char *input, bool force);
+/* Refuses to replace an input or a recording in progress, and any other file without `force`. */
+bool may_write(const char *path, const struct job *inputs, bool force);
 
 /* Creates the empty temporary file and returns its name, or NULL. A signal removes it. */
 const char *new_file_begin(const char *path);

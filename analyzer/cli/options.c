@@ -62,9 +62,18 @@ int64_t parse_count(struct argp_state *state, const char *option, const char *te
     return count;
 }
 
+error_t parse_trace_arguments(int key, char *text, struct argp_state *state, char ***paths) {
+    if (key == ARGP_KEY_END && !*paths)
+        argp_error(state, "name a trace");
+    if (key != ARGP_KEY_ARG)
+        return ARGP_ERR_UNKNOWN;
+    arrput(*paths, text);
+    return 0;
+}
+
 error_t parse_trace_argument(int key, char *text, struct argp_state *state, const char **path) {
     if (key == ARGP_KEY_ARG && *path)
-        argp_error(state, "this version reads one trace at a time, and '%s' is a second", text);
+        argp_error(state, "this command takes one trace, and '%s' is a second", text);
     if (key == ARGP_KEY_END && !*path)
         argp_error(state, "name a trace");
     if (key != ARGP_KEY_ARG)
@@ -103,7 +112,7 @@ static error_t parse_selection(int key, char *text, struct argp_state *state) {
     }
     int filter = key - OPTION_FILTER;
     if (filter < 0 || filter >= FILTER_COUNT)
-        return parse_trace_argument(key, text, state, &selection->path);
+        return parse_trace_arguments(key, text, state, &selection->paths);
     char option[16];
     snprintf(option, sizeof option, "--%s", selection_options[filter].name);
     filters[filter] = filter <= GTRACE_FILTER_TO_NS ? parse_duration(state, option, text)
@@ -113,8 +122,9 @@ static error_t parse_selection(int key, char *text, struct argp_state *state) {
 
 const struct argp selection_parser = {selection_options, .parser = parse_selection};
 
-gtrace_trace *open_selection(const struct selection *selection) {
-    gtrace_trace *trace = gtrace_open(selection->path);
+gtrace_trace *open_selection(struct selection *selection) {
+    gtrace_trace *trace = trace_open(selection->paths, arrlenu(selection->paths));
+    arrfree(selection->paths);
     if (!trace)
         return NULL;
     for (int i = 0; i < FILTER_COUNT; i++)

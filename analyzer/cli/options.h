@@ -9,9 +9,9 @@
 /* Each command numbers its long-only options from here. */
 enum { FIRST_LONG_OPTION = 256 };
 
-/* The TRACE argument and the filters. */
+/* The TRACE arguments and the filters. */
 struct selection {
-    const char *path;
+    char **paths; /* a vector */
     int64_t filters[FILTER_COUNT];
     const char *kernel_glob;
 };
@@ -19,9 +19,11 @@ struct selection {
 extern const struct argp selection_parser; /* its input is a struct selection */
 extern const struct argp format_parser;    /* its input is a struct print_options */
 
-gtrace_trace *open_selection(const struct selection *selection);
+/* Also frees the paths. */
+gtrace_trace *open_selection(struct selection *selection);
 
-/* Takes the one TRACE argument of a command. */
+/* These take the TRACE arguments of a command: into a vector, or exactly one. */
+error_t parse_trace_arguments(int key, char *text, struct argp_state *state, char ***paths);
 error_t parse_trace_argument(int key, char *text, struct argp_state *state, const char **path);
 
 /* Nanoseconds from "250us", "1.5s" or "2m". A bare number is seconds. */

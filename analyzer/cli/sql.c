@@ -10,7 +10,9 @@ enum { OPTION_SCHEMA = FIRST_LONG_OPTION, EXCERPT_MARGIN = 60 };
 
 static const char list_views[] =
     "SELECT v.name AS view, group_concat(c.name, ', ') AS columns"
-    " FROM sqlite_master v, pragma_table_info(v.name) c WHERE v.type = 'view' GROUP BY v.name";
+    " FROM (SELECT name FROM sqlite_temp_master UNION SELECT name FROM sqlite_master"
+    " WHERE type = 'view' AND NOT EXISTS (SELECT 1 FROM sqlite_temp_master)) v,"
+    " pragma_table_info(v.name) c GROUP BY v.name";
 
 struct arguments {
     const char *path, *sql;

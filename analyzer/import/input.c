@@ -2,68 +2,74 @@
 
 #include <string.h>
 
+#include "analyzer/import/kineto.h"
 #include "analyzer/import/nsys.h"
+#include "analyzer/import/nsys_report.h"
+#include "analyzer/import/nvprof.h"
+#include "common/progress.h"
 #include "schema/trace_file.h"
 
 static bool begins_with(const struct file_head *head, const char *magic) {
     return head->length >= strlen(magic) && memcmp(head->bytes, magic, strlen(magic)) == 0;
 }
 
-static bool refuse_foreign_file(const char *path, const struct file_head *head) {
-    if (head->length == 0)
-        return fail("the file is empty");
-    if (begins_with(head, "NVIDIA Tegra Profiler Report"))
-        return fail("an Nsight Systems report must be exported first: nsys export --type sqlite %s",
-                    path);
-    return fail("not a gtrace trace or an Nsight Systems SQLite export");
+static bool may_be_json(const struct file_head *head) {
+    size_t at = begins_with(head, "\xef\xbb\xbf") ? 3 : 0;
+    while (at < head->length && head->bytes[at] && strchr(" \t\r\n", head->bytes[at]))
+        at++;
+    return at == FILE_HEAD_BYTES ||
+           (at < head->length && (head->bytes[at] == '{' || head->bytes[at] == '[')) ||
+           begins_with(head, "\x1f\x8b") || begins_with(head, "\xff\xfe") ||
+           begins_with(head, "\xfe\xff");
 }
 
-static bool import_foreign(const char *path, const struct file_head *head, sqlite3 *target) {
-    if (!file_is_sqlite(head))
-        return refuse_foreign_file(path, head);
-    sqlite3 *source;
-    if (!database_open_readonly(path, &source))
-        return false;
-    bool done = is_nsys_export(source) || refuse_foreign_file(path, head);
-    struct writer *writer = done ? writer_create(target, WRITER_BULK, "nsys") : NULL;
-    done = writer && import_nsys(source, writer) &&
-           (writer_finish(writer) || fail_in("cannot write the imported trace"));
+static bool refuse(struct input *input) {
+    input->is_foreign = true;
+    return fail("not a trace; gtrace reads its own, PyTorch's JSON (plain or gzip), and the SQLite "
+                "files of Nsight Systems and nvprof");
+}
+
+static bool finish(struct writer *writer, bool imported) {
+    imported = imported && (writer_finish(writer) || fail_in("cannot write the imported trace"));
     writer_destroy(writer);
+    return imported;
+}
+
+static bool import_sqlite(sqlite3 *source, struct input *input) {
+    bool is_nsys = is_nsys_export(source);
+    if (!is_nsys && !is_nvprof_file(source))
+        return refuse(input);
+    struct writer *writer = writer_create(input->db, WRITER_BULK, is_nsys ? "nsys" : "nvprof");
+    return finish(writer, writer && (is_nsys ? import_nsys : import_nvprof)(source, writer));
+}
+
+static bool import(const char *path, const struct file_head *head, struct input *input) {
+    if (head->length == 0)
+        return fail("the file is empty; record or export it again");
+    if (may_be_json(head)) {
+        struct writer *writer = writer_create(input->db, WRITER_BULK, "kineto");
+        return finish(writer, writer && import_kineto(path, writer, &input->is_foreign));
+    }
+    bool is_report = begins_with(head, "NVIDIA Tegra Profiler Report");
+    if (!is_report && !file_is_sqlite(head))
+        return refuse(input);
+    sqlite3 *source = NULL;
+    bool done = (is_report ? open_nsys_report : database_open_readonly)(path, &source) &&
+                import_sqlite(source, input);
     sqlite3_close(source);
     return done;
 }
 
-bool input_open(const char *path, sqlite3 **db, bool *being_recorded) {
+bool input_open(const char *path, const char *output, struct input *input) {
+    *input = (struct input){0};
     struct file_head head;
     if (!file_head_at(path, &head))
         return fail_in(path);
-    *being_recorded = head.being_recorded;
+    input->being_recorded = head.being_recorded;
+    progress_begin("importing", path);
     bool opened = file_is_trace(&head)
-                      ? trace_file_open(path, db)
-                      : database_open_writable(NULL, db) && import_foreign(path, &head, *db);
-    /* One transaction, so that all reports on a growing trace see the same rows. */
-    return (opened && database_run(*db, "PRAGMA query_only=1; BEGIN")) || fail_in(path);
-}
-
-static bool copy_trace(const char *path, sqlite3 *target) {
-    sqlite3 *source;
-    bool done = trace_file_open(path, &source);
-    if (done) {
-        sqlite3_backup *backup = sqlite3_backup_init(target, "main", source, "main");
-        done = backup && sqlite3_backup_step(backup, -1) == SQLITE_DONE;
-        sqlite3_backup_finish(backup);
-        done = done ? database_run(target, "PRAGMA journal_mode=DELETE") : database_fail(target);
-    }
-    sqlite3_close(source);
-    return done;
-}
-
-bool input_import(const char *path, const char *output) {
-    struct file_head head;
-    sqlite3 *target = NULL;
-    bool done =
-        file_head_at(path, &head) && database_open_writable(output, &target) &&
-        (file_is_trace(&head) ? copy_trace(path, target) : import_foreign(path, &head, target));
-    sqlite3_close(target);
-    return done || fail_in(path);
+                      ? trace_file_open(path, &input->db)
+                      : database_open_writable(output, &input->db) && import(path, &head, input);
+    progress_end();
+    return (opened && database_snapshot(input->db)) || fail_in(path);
 }

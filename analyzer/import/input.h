@@ -1,11 +1,15 @@
-/* Tells a file's format by its content, and turns it into a trace. Errors name the file. */
+/* Tells one file's format by its content, and turns it into a trace. Errors name the file. */
 #pragma once
 
 #include "schema/database.h"
 
-/* Gives a read-only snapshot: the file itself if it is a trace, or else a temporary import.
- * The caller closes `*db`, also on failure. */
-bool input_open(const char *path, sqlite3 **db, bool *being_recorded);
+struct input {
+    sqlite3 *db;
+    bool being_recorded;
+    bool is_foreign; /* after a failure: the file is no trace at all, as against a broken one */
+};
 
-/* Writes the input as a trace into the empty file `output`. */
-bool input_import(const char *path, const char *output);
+/* Gives a read-only snapshot: the file itself if it is a trace, or else an import. That is written
+ * to the empty file `output`, or with NULL to a temporary one. The caller closes `db`, also on
+ * failure. */
+bool input_open(const char *path, const char *output, struct input *input);

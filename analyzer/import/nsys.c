@@ -3,7 +3,7 @@
 #include "analyzer/import/nsys_source.h"
 
 bool is_nsys_export(sqlite3 *source) {
-    return nsys_has(&(struct nsys){.db = source}, "StringIds", "value");
+    return source_has(source, "StringIds", "value");
 }
 
 static void read_epoch(struct nsys *nsys, sqlite3_stmt *row, void *state) {
@@ -57,12 +57,11 @@ static void read_profiler_overhead(struct nsys *nsys, sqlite3_stmt *row, void *s
 
 bool import_nsys(sqlite3 *source, struct writer *writer) {
     struct nsys nsys = {source, .writer = writer};
-    bool done =
-        database_prepare(source, "SELECT value FROM StringIds WHERE id = ?", &nsys.find_string) &&
-        import_description(&nsys) && nsys_import_activity(&nsys) && nsys_import_nvtx(&nsys) &&
-        nsys_import_gpus(&nsys) &&
-        nsys_read(&nsys, "PROFILER_OVERHEAD", "start end globalTid", "", read_profiler_overhead,
-                  NULL);
+    bool done = source_index_strings(source, "StringIds", "id", &nsys.find_string) &&
+                import_description(&nsys) && nsys_import_activity(&nsys) &&
+                nsys_import_nvtx(&nsys) && nsys_import_gpus(&nsys) &&
+                nsys_read(&nsys, "PROFILER_OVERHEAD", "start end globalTid", "",
+                          read_profiler_overhead, NULL);
     implied_write(&nsys.implied, writer);
     sqlite3_finalize(nsys.find_string);
     for (ptrdiff_t i = 0; i < hmlen(nsys.commands); i++)

@@ -60,26 +60,14 @@ static int64_t kernel_name(struct nsys *nsys, struct names *names, int64_t mangl
 }
 
 static const char kernel_columns[] =
-    WORK_COLUMNS " mangledName demangledName gridX gridY gridZ blockX blockY blockZ clusterX "
-                 "clusterY clusterZ registersPerThread staticSharedMemory dynamicSharedMemory "
-                 "localMemoryPerThread sharedMemoryRequestedPercentage maxActiveClusters";
+    WORK_COLUMNS " mangledName demangledName " SHAPE_COLUMNS
+                 " sharedMemoryRequestedPercentage maxActiveClusters";
 
 static void read_kernel(struct nsys *nsys, sqlite3_stmt *row, void *names) {
     struct gpu_work work = read_work(nsys, row);
     int64_t name =
         kernel_name(nsys, names, column_integer(row, WORK_END), column_integer(row, WORK_END + 1));
-    const int first = WORK_END + 2;
-    struct launch_shape shape = {.registers = column_int32(row, first + 9),
-                                 .static_shared = column_int32(row, first + 10),
-                                 .dynamic_shared = column_int32(row, first + 11),
-                                 .local_bytes = column_int32(row, first + 12),
-                                 .carveout_percent = column_int32(row, first + 13),
-                                 .max_active_clusters = column_int32(row, first + 14)};
-    for (int axis = 0; axis < 3; axis++) {
-        shape.grid[axis] = column_int32(row, first + axis);
-        shape.block[axis] = column_int32(row, first + 3 + axis);
-        shape.cluster[axis] = column_int32(row, first + 6 + axis);
-    }
+    struct launch_shape shape = shape_at(row, WORK_END + 2);
     writer_kernel(nsys->writer, &work, name, &shape, unless_zero(column_integer(row, WORK_NODE)));
 }
 

@@ -8,10 +8,7 @@ static const char gpu_columns[] =
     "maxWarpsPerSm maxThreadsPerBlock maxRegistersPerBlock maxRegistersPerSm maxShmemPerBlock "
     "maxShmemPerSm";
 static const char old_gpu_columns[] =
-    "id cuDevice deviceId name uuid globalMemorySize computeCapabilityMajor computeCapabilityMinor "
-    "numMultiprocessors numThreadsPerWarp maxWarpsPerMultiprocessor maxThreadsPerBlock "
-    "maxRegistersPerBlock maxRegistersPerMultiprocessor maxSharedMemoryPerBlock "
-    "maxSharedMemoryPerMultiprocessor";
+    "id cuDevice deviceId name uuid globalMemorySize " LIMIT_COLUMNS;
 
 struct visible_gpu {
     int64_t pid, gpu, ordinal;
@@ -42,19 +39,11 @@ static int64_t ordinal_in(const struct visible_gpu *visible, int64_t pid, sqlite
     return is_listed ? UNKNOWN : default_ordinal(row);
 }
 
-static int32_t limit_at(sqlite3_stmt *row, int column) {
-    return (int32_t)larger(column_int32(row, column), 0);
-}
-
 static void read_gpu(struct nsys *nsys, sqlite3_stmt *row, void *visible) {
     if (column_integer(row, 8) == 0) /* no SMs: a display adapter that CUDA does not use */
         return;
-    struct gpu_info info = {column_text(row, 3),
-                            column_text(row, 4),
-                            column_integer(row, 5),
-                            {limit_at(row, 6), limit_at(row, 7), limit_at(row, 8), limit_at(row, 9),
-                             limit_at(row, 10), limit_at(row, 11), limit_at(row, 12),
-                             limit_at(row, 13), limit_at(row, 14), limit_at(row, 15)}};
+    struct gpu_info info = {column_text(row, 3), column_text(row, 4), column_integer(row, 5),
+                            limits_at(row, 6)};
     bool any_uses_cuda = false;
     for (ptrdiff_t i = 0; i < hmlen(nsys->processes); i++) {
         const struct nsys_process *process = &nsys->processes[i];
@@ -68,8 +57,8 @@ static void read_gpu(struct nsys *nsys, sqlite3_stmt *row, void *visible) {
 }
 
 bool nsys_import_gpus(struct nsys *nsys) {
-    bool is_old = nsys_has(nsys, "TARGET_INFO_CUDA_GPU", NULL) &&
-                  !nsys_has(nsys, "TARGET_INFO_GPU", "smCount");
+    bool is_old = source_has(nsys->db, "TARGET_INFO_CUDA_GPU", NULL) &&
+                  !source_has(nsys->db, "TARGET_INFO_GPU", "smCount");
     struct visible_gpu *visible = NULL;
     bool done = nsys_read(nsys, "TARGET_INFO_CUDA_DEVICE", "pid gpuId cudaId", "", read_visible_gpu,
                           &visible) &&

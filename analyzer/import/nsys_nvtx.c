@@ -1,5 +1,6 @@
 #include <inttypes.h>
 
+#include "analyzer/import/nesting.h"
 #include "analyzer/import/nsys_source.h"
 
 enum { MARK = 34, THREAD_NAME = 39, PUSH_POP_RANGE = 59, START_END_RANGE = 60 };
@@ -11,8 +12,7 @@ struct nvtx_state {
         uint64_t key; /* process and domain id */
         int64_t value;
     } * domains;
-    int64_t thread, domain; /* whose ranges `open_ends` holds */
-    int64_t *open_ends;
+    struct nesting nesting;
 };
 
 /* The label is in either column, even within one file. */
@@ -45,21 +45,8 @@ static int64_t domain_of(struct nsys *nsys, struct nvtx_state *state, sqlite3_st
     return id;
 }
 
-/* Rows come by thread, domain and start, so the depth is the number of ranges still open. */
-static int64_t depth_of(struct nvtx_state *state, sqlite3_stmt *row, struct span span) {
-    if (span.start == UNKNOWN)
-        return UNKNOWN;
-    if (state->thread != column_integer(row, 2) || state->domain != column_integer(row, 3))
-        arrfree(state->open_ends);
-    state->thread = column_integer(row, 2);
-    state->domain = column_integer(row, 3);
-    while (arrlen(state->open_ends) > 0 && arrlast(state->open_ends) <= span.start)
-        (void)arrpop(state->open_ends);
-    arrput(state->open_ends, span.duration == UNKNOWN ? INT64_MAX : span.start + span.duration);
-    return arrlen(state->open_ends) - 1;
-}
-
-static void read_event(struct nsys *nsys, sqlite3_stmt *row, void *state) {
+static void read_event(struct nsys *nsys, sqlite3_stmt *row, void *context) {
+    struct nvtx_state *state = context;
     int64_t type = column_integer(row, 6);
     int64_t thread = column_integer(row, 2);
     struct host_event event = {nsys_span(row), nsys_process(nsys, thread)->id,
@@ -76,19 +63,20 @@ static void read_event(struct nsys *nsys, sqlite3_stmt *row, void *state) {
         writer_mark(nsys->writer, &event, domain);
     else
         writer_range(nsys->writer, &event, domain,
-                     type == PUSH_POP_RANGE ? depth_of(state, row, event.span) : UNKNOWN);
+                     type == PUSH_POP_RANGE ? nesting_depth(&state->nesting, &event, domain)
+                                            : UNKNOWN);
 }
 
 bool nsys_import_nvtx(struct nsys *nsys) {
     struct nvtx_state state = {0};
     char *events = formatted("WHERE eventType IN (%d, %d, %d, %d)"
-                             " ORDER BY globalTid, domainId, start, \"end\" DESC NULLS FIRST",
+                             " ORDER BY start, \"end\" DESC NULLS FIRST",
                              MARK, THREAD_NAME, PUSH_POP_RANGE, START_END_RANGE);
     bool done = nsys_read(nsys, "NVTX_EVENTS", columns,
                           "WHERE eventType = 75 /* a domain's creation */", read_domain, &state) &&
                 nsys_read(nsys, "NVTX_EVENTS", columns, events, read_event, &state);
     free(events);
     hmfree(state.domains);
-    arrfree(state.open_ends);
+    nesting_free(&state.nesting);
     return done;
 }

@@ -1,11 +1,11 @@
 /* What the parts of the Nsight Systems importer share.
  *
- * Tables and columns come and go between versions, so a missing table has no rows and a missing
- * column is null. An export also holds the user's environment, so a string is only ever looked up
- * for a row that is imported. */
+ * An export also holds the user's environment, so a string is only ever looked up for a row that is
+ * imported. */
 #pragma once
 
 #include "analyzer/import/implied_events.h"
+#include "analyzer/import/source_tables.h"
 #include "common/containers.h"
 
 struct nsys {
@@ -26,9 +26,7 @@ struct nsys {
 
 typedef void nsys_row_reader(struct nsys *nsys, sqlite3_stmt *row, void *state);
 
-bool nsys_has(const struct nsys *nsys, const char *table, const char *column_or_null);
-
-/* Calls `read` for each row. `columns` are separated by spaces; `rest` follows the FROM clause. */
+/* source_read, for this export. */
 bool nsys_read(struct nsys *nsys, const char *table, const char *columns, const char *rest,
                nsys_row_reader *read, void *state);
 
@@ -53,9 +51,6 @@ struct nsys_process *nsys_process(struct nsys *nsys, int64_t global_id);
 
 /* From the first two columns, start and end. */
 struct span nsys_span(sqlite3_stmt *row);
-
-/* -1 if null or out of range. */
-int32_t column_int32(sqlite3_stmt *row, int column);
 
 bool nsys_import_activity(struct nsys *nsys);
 bool nsys_import_nvtx(struct nsys *nsys);

@@ -98,7 +98,7 @@ typedef struct gtrace_counter_stats {
 
 typedef struct gtrace_trace gtrace_trace;
 
-/* Opens a gtrace file, or any file that `gtrace import` takes. The file is never changed. */
+/* Opens a gtrace file, or any file or folder that `gtrace import` takes. It is never changed. */
 gtrace_trace *gtrace_open(const char *path);
 void gtrace_close(gtrace_trace *trace);
 

@@ -15,18 +15,11 @@ static char *hexadecimal(sqlite3_stmt *statement, int column) {
 }
 
 static struct value cell_of(sqlite3_stmt *statement, int column, char **owned) {
-    switch (sqlite3_column_type(statement, column)) {
-    case SQLITE_INTEGER:
-        return (struct value){VALUE_INTEGER, .integer = sqlite3_column_int64(statement, column)};
-    case SQLITE_FLOAT:
-        return (struct value){VALUE_REAL, .real = sqlite3_column_double(statement, column)};
-    case SQLITE_BLOB:
-        free(*owned);
-        *owned = hexadecimal(statement, column);
-        return text_value(*owned);
-    default:
-        return text_value(column_text(statement, column));
-    }
+    if (sqlite3_column_type(statement, column) != SQLITE_BLOB)
+        return column_value(statement, column);
+    free(*owned);
+    *owned = hexadecimal(statement, column);
+    return text_value(*owned);
 }
 
 bool print_query(sqlite3_stmt *statement, struct printer *printer) {

@@ -22,12 +22,14 @@ static bool compute(gtrace_trace *trace, const struct report_options *options, s
     size_t name_count = arrlenu(trace->strings);
     struct group {
         struct samples samples;
-        int64_t errors;
+        int64_t errors, results;
     } *groups = zeroed(name_count, sizeof *groups);
     FOR_EACH_SELECTED (call, trace, API_CALLS) {
         struct group *group = &groups[trace->strings[call->what].first_id];
         samples_add(&group->samples, call->duration);
-        group->errors += call->result != 0 && call->result != RESULT_NOT_READY;
+        group->results += call->result != NOT_GIVEN;
+        group->errors +=
+            call->result != 0 && call->result != RESULT_NOT_READY && call->result != NOT_GIVEN;
     }
 
     struct api_row *result = NULL;
@@ -35,7 +37,8 @@ static bool compute(gtrace_trace *trace, const struct report_options *options, s
     for (size_t id = 0; id < name_count; id++) {
         if (!groups[id].samples.events)
             continue;
-        struct api_row row = {trace->strings[id].text, .errors = groups[id].errors};
+        struct api_row row = {trace->strings[id].text,
+                              .errors = groups[id].results ? groups[id].errors : UNKNOWN};
         done &= samples_finish(&groups[id].samples, &row.timing);
         arrput(result, row);
     }

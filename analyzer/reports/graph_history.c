@@ -42,6 +42,8 @@ static void find_runs(const gtrace_trace *trace, struct graph_history *history) 
     }
     for (ptrdiff_t i = 0; i < hmlen(history->runs); i++) {
         struct graph_run *run = &history->runs[i];
+        if (run->graph_id == NOT_GIVEN)
+            continue;
         run->graph = graph_index(history, run->key >> 32, run->graph_id);
         struct graph *graph = &history->graphs[run->graph];
         graph->has_runs = true;
@@ -74,7 +76,11 @@ static struct graph_step make_step(const gtrace_trace *trace, struct graph_histo
     struct graph_step step = {record, -1, NEITHER, UNKNOWN,
                               trace->processes[record->process].selected && !record->while_paused};
     bool is_launch = record->action == GRAPH_LAUNCH && !record->while_paused;
+    const struct graph_run *run =
+        hmgetp_null(history->runs, id_pair(record->process, record->correlation));
     if (!record->graph) {
+        step.selected &= !run || run->on_selected_stream;
+        history->launches_without_work += is_launch && !run;
         process->untied_instantiations += record->action == GRAPH_INSTANTIATE;
         history->untied_updates += record->action == GRAPH_UPDATE;
         history->untied_launches += is_launch;
@@ -85,8 +91,6 @@ static struct graph_step make_step(const gtrace_trace *trace, struct graph_histo
     step.graph = graph_index(history, record->process, record->graph);
     struct graph *graph = &history->graphs[step.graph];
     follow_graph(graph, process, &step);
-    const struct graph_run *run =
-        hmgetp_null(history->runs, id_pair(record->process, record->correlation));
     step.selected &= run ? run->on_selected_stream : graph->has_selected_runs || !graph->has_runs;
     return step;
 }

@@ -18,7 +18,7 @@ struct graph_run {
     uint64_t key; /* process and correlation id */
     uint32_t graph_id;
     int64_t start, end, records;
-    ptrdiff_t graph;
+    ptrdiff_t graph; /* negative if the source gives no ids */
     bool on_selected_stream;
 };
 
@@ -34,7 +34,7 @@ struct graph_history {
     struct graph *graphs;
     struct graph_run *runs;
     struct graph_step *steps; /* in time order */
-    int64_t tied_launches, untied_launches, untied_updates;
+    int64_t tied_launches, untied_launches, launches_without_work, untied_updates;
     bool has_bytes;
 };
 

@@ -41,7 +41,7 @@ static void add_runs(const gtrace_trace *trace, const struct graph_history *hist
                      struct group *groups) {
     for (ptrdiff_t i = 0; i < hmlen(history->runs); i++) {
         const struct graph_run *run = &history->runs[i];
-        if (run->on_selected_stream && in_window(trace, run->start)) {
+        if (run->graph >= 0 && run->on_selected_stream && in_window(trace, run->start)) {
             groups[run->graph].in_view = true;
             samples_add(&groups[run->graph].replays,
                         run->start == UNKNOWN ? UNKNOWN : run->end - run->start);
@@ -109,9 +109,10 @@ static const struct field fields[] = {
     TIMING_FIELDS(struct graph_row),
 };
 
-const struct report graphs_report = {"graphs",
-                                     "Graphs",
-                                     "No executable graph could be identified.",
-                                     compute,
-                                     REPORT_LAYOUT(struct graph_row, fields),
-                                     .is_ranked = true};
+const struct report graphs_report = {
+    "graphs",
+    "Graphs",
+    "No executable graph could be identified (PyTorch's files have no graph ids).",
+    compute,
+    REPORT_LAYOUT(struct graph_row, fields),
+    .is_ranked = true};

@@ -1,6 +1,6 @@
 /* What is wrong with, or missing from, the whole trace. Filters do not apply. */
-#include "analyzer/reports/allocations.h"
 #include "analyzer/reports/graph_history.h"
+#include "analyzer/reports/heap_replay.h"
 #include "analyzer/reports/report.h"
 #include "common/text.h"
 #include "queries_sql.h"
@@ -68,6 +68,18 @@ static void add_no_gpu_work(const gtrace_trace *trace, struct problem **problems
                : "the trace has no CUDA activity");
 }
 
+static bool add_unmatched_frees(const gtrace_trace *trace, struct problem **problems) {
+    struct heap_replay replay = replay_begin(trace);
+    struct heap_change change;
+    bool done = true;
+    FOR_EACH (record, trace->memory_records)
+        done = done && replay_apply(&replay, record, &change);
+    add_if(problems, "unmatched_free", replay.unmatched_frees,
+           "frees have no recorded allocation, so memory figures may be too low");
+    replay_free(&replay);
+    return done;
+}
+
 static int compare_rows(const void *a, const void *b) {
     const struct problem *left = a;
     const struct problem *right = b;
@@ -82,14 +94,12 @@ static bool compute(gtrace_trace *trace, const struct report_options *options, s
         return false;
     struct problem *problems = NULL;
     bool done = add_stored(trace, &problems) && add_unfinished(trace, &problems) &&
-                add_invalid_times(trace, &problems);
+                add_invalid_times(trace, &problems) && add_unmatched_frees(trace, &problems);
     add_no_gpu_work(trace, &problems);
-    add_if(&problems, "unmatched_free", count_unmatched_frees(trace),
-           "frees have no recorded allocation, so memory figures may be too low");
     add_if(&problems, "graph_kernels_hidden", arrlen(trace->events[WHOLE_GRAPHS].items),
            "graph launches were traced as a whole, so their kernels are in no kernel figure "
            "(record with --graphs=node, or in nsys --cuda-graph-trace=node)");
-    add_if(&problems, "untied_graph_launches", graphs.untied_launches,
+    add_if(&problems, "untied_graph_launches", graphs.launches_without_work,
            "graph launches have no GPU records, so their graph is not known");
     add_if(&problems, "untied_graph_updates", graphs.untied_updates,
            "graph updates cannot be tied to a graph, so some warm reuses may really be cold");

@@ -58,13 +58,14 @@ static bool summarize(int64_t *durations, size_t count, gtrace_timing *timing) {
     long double squares = 0;
     for (size_t i = 0; i < count; i++)
         squares += (durations[i] - mean) * (durations[i] - mean);
+    int64_t middle[] = {durations[(count - 1) / 2], durations[count / 2]};
     *timing = (gtrace_timing){
         .count = (int64_t)count,
         .total_time_ns = total,
         .min_time_ns = durations[0],
         .max_time_ns = durations[count - 1],
         .avg_time_ns = (double)mean,
-        .median_time_ns = ((double)durations[(count - 1) / 2] + (double)durations[count / 2]) / 2,
+        .median_time_ns = ((double)middle[0] + (double)middle[1]) / 2,
         .p95_time_ns = durations[nearest_rank(95, count)],
         .p99_time_ns = durations[nearest_rank(99, count)],
         .stddev_time_ns = count > 1 ? (double)sqrtl(squares / (count - 1)) : 0,

@@ -1,7 +1,5 @@
 #include "recorder/collect/decoder.h"
 
-#include <stdio.h>
-
 #include "common/containers.h"
 #include "common/text.h"
 #include "recorder/collect/mappings.h"
@@ -322,15 +320,10 @@ static bool on_wait(struct decoder *decoder, const struct message *message) {
 
 static bool on_device(struct decoder *decoder, const struct message *message) {
     const struct device_message *device = message->body;
-    char uuid[40];
-    char *out = uuid;
-    bool has_uuid = false;
-    for (int i = 0; i < 16; i++) {
-        out += sprintf(out, i >= 4 && i <= 10 && i % 2 == 0 ? "-%02x" : "%02x", device->uuid[i]);
-        has_uuid |= device->uuid[i] != 0;
-    }
-    struct gpu_info info = {*message->texts[0] ? message->texts[0] : NULL, has_uuid ? uuid : NULL,
-                            unless_zero(device->memory_bytes), device->limits};
+    char uuid[UUID_TEXT_BYTES];
+    struct gpu_info info = {*message->texts[0] ? message->texts[0] : NULL,
+                            uuid_text(device->uuid, uuid), unless_zero(device->memory_bytes),
+                            device->limits};
     writer_gpu(decoder->writer, decoder->process, device->ordinal, &info);
     return true;
 }

@@ -4,21 +4,19 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/text.h"
+
 /* A secret's name, such as --api-key or HF_TOKEN_2, but not --tokenizer or --max-tokens. */
 #define SECRET_NAME                                                                                \
     "(token|key|pass|passwd|password|passphrase|pwd|secrets?|credentials?|auth|authorization|"     \
     "bearer)([-_.0-9][-_.[:alnum:]]*)?"
 
 static void append_quoted(sqlite3_str *command, const char *word, size_t length, bool masked) {
-    static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
-                                "_-+=/.,:@%";
-    bool quoted = strspn(word, plain) < length || (length == 0 && !masked);
-    sqlite3_str_appendall(command, sqlite3_str_length(command) ? " " : "");
-    sqlite3_str_appendall(command, quoted ? "'" : "");
-    for (size_t i = 0; i < length; i++)
-        sqlite3_str_appendf(command, word[i] == '\'' ? "'\\''" : "%c", word[i]);
-    sqlite3_str_appendall(command, masked ? "***" : "");
-    sqlite3_str_appendall(command, quoted ? "'" : "");
+    char *shown = formatted("%.*s%s", (int)length, word, masked ? "***" : "");
+    char *quoted = shell_quoted(shown);
+    sqlite3_str_appendf(command, "%s%s", sqlite3_str_length(command) ? " " : "", quoted);
+    free(shown);
+    free(quoted);
 }
 
 char *masked_command(char *const *arguments) {

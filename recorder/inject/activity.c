@@ -191,12 +191,8 @@ static bool send_synchronization(const CUpti_ActivitySynchronization *wait) {
 }
 
 static bool send_overhead(const CUpti_ActivityOverhead *overhead) {
-    /* CUPTI numbers its kinds 0, 1, then 1 << 16, 2 << 16 and so on. */
-    uint32_t kind =
-        overhead->overheadKind >> 16 ? (overhead->overheadKind >> 16) + 1 : overhead->overheadKind;
-    struct wait_message message = {
-        cupti_time(overhead->start), cupti_time(overhead->end),
-        .kind = kind <= OVERHEAD_UNIFIED_MEMORY_SETUP ? kind : OVERHEAD_UNKNOWN};
+    struct wait_message message = {cupti_time(overhead->start), cupti_time(overhead->end),
+                                   .kind = overhead_from_cupti(overhead->overheadKind)};
     if (cupti.version >= CUPTI_12_4)
         memcpy(&message.correlation, (const char *)overhead + OVERHEAD_CORRELATION_OFFSET,
                sizeof message.correlation);

@@ -91,10 +91,12 @@ def test_a_terminal_and_job_control():
             seen += os.read(terminal, 4096)
 
     try:
-        command = " ".join(record_command("catch:2 range:a say:one wait say:two wait range:b exit:7"))
-        type_and_await(command + "\n", "\rone")
+        command = " ".join(record_command("catch:2 range:a pid say:one wait say:two wait range:b exit:7"))
+        type_and_await(command + "\n", "\none")
+        program = re.search(rb"(\d+)\r\none", seen)[1].decode()
         type_and_await("\x03", "caught")
         type_and_await("\x1a", "Stopped")
+        eventually(lambda: ") T " in Path(f"/proc/{program}/stat").read_text())
         type_and_await("fg; echo status $?\n", "exit:7")
         type_and_await("\n", "\ntwo")
         type_and_await("\n", "status 7")
@@ -139,7 +141,7 @@ def test_the_disk_fills():
         resource.prlimit(live.process.pid, resource.RLIMIT_FSIZE, (1000000, 1000000))
         assert live.step() == "done"
         messages = live.finish(5)[1]
-    assert "File too large" in messages and "trace.db is incomplete" in messages
+    assert "trace.db: disk I/O error" in messages and "trace.db is incomplete" in messages
     assert query("pragma integrity_check") == [("ok",)] and "cut_short" in health()
     assert count("ranges") + int(re.search(r"(\d+) dropped", messages)[1]) == 500100
 

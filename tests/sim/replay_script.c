@@ -22,10 +22,12 @@ struct reader {
     } * texts;
 };
 
+// NOLINTBEGIN(bugprone-macro-parentheses): `member` is also a designator
 #define ADD(reader, member, start, end, correlation)                                               \
     arrput((reader)->items,                                                                        \
            ((struct item){.member = (member), sizeof(member), start, end, correlation}))
 #define AT(member, field) offsetof(struct item, member.field)
+// NOLINTEND(bugprone-macro-parentheses)
 #define ADD_TIMED(reader, member)                                                                  \
     ADD(reader, member, AT(member, start), AT(member, end), AT(member, correlationId))
 

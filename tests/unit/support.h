@@ -30,7 +30,7 @@ void add_kernel(const char *name, struct gpu_work work);
 void add_call(const char *name, int64_t start, int64_t duration, int64_t correlation);
 
 /* Rows are separated by " | " and cells by commas. Reals have six digits, and null is empty. */
-const char *report_rows(gtrace_trace *trace, const char *report, const char *columns);
+const char *report_rows(gtrace_trace *trace, const char *name, const char *columns);
 const char *query_rows(gtrace_trace *trace, const char *sql);
 
 #define assert_report(trace, report, columns, expected)                                            \

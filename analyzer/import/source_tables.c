@@ -1,0 +1,105 @@
+#include "analyzer/import/source_tables.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/progress.h"
+
+bool source_has(sqlite3 *db, const char *table, const char *column_or_null) {
+    return sqlite3_table_column_metadata(db, "main", table, column_or_null, NULL, NULL, NULL, NULL,
+                                         NULL) == SQLITE_OK;
+}
+
+static bool is_plain(sqlite3 *db, const char *table) {
+    char *sql = allocated(sqlite3_mprintf(
+        "SELECT CASE WHEN type = 'view' OR rootpage = 0 THEN 1"
+        " ELSE (SELECT count(*) FROM pragma_table_xinfo(m.name, 'main') WHERE hidden) END"
+        " FROM sqlite_master m WHERE name = %Q COLLATE NOCASE AND type IN ('table', 'view')",
+        table));
+    int64_t computed = 0;
+    bool done = database_integer(db, sql, &computed);
+    sqlite3_free(sql);
+    return done && (computed <= 0 || fail("%s is not a plain table; export the file again", table));
+}
+
+static char *select_statement(sqlite3 *db, const char *table, const char *columns,
+                              const char *rest) {
+    sqlite3_str *sql = sqlite3_str_new(NULL);
+    sqlite3_str_appendall(sql, "SELECT ");
+    char *list = formatted("%s", columns);
+    for (char *remaining = list; remaining;) {
+        const char *column = strsep(&remaining, " ");
+        sqlite3_str_appendf(sql, "%s\"%s\"%s", source_has(db, table, column) ? "" : "NULL AS ",
+                            column, remaining ? ", " : "");
+    }
+    free(list);
+    sqlite3_str_appendf(sql, " FROM main.%s %s", table, rest);
+    return allocated(sqlite3_str_finish(sql));
+}
+
+bool source_read(sqlite3 *db, const char *table, const char *columns, const char *rest,
+                 row_reader *read, void *importer, void *state) {
+    if (!is_plain(db, table))
+        return false;
+    if (!source_has(db, table, NULL))
+        return true;
+    char *sql = select_statement(db, table, columns, rest);
+    sqlite3_stmt *row;
+    bool prepared = database_prepare(db, sql, &row);
+    sqlite3_free(sql);
+    if (!prepared)
+        return false;
+    while (sqlite3_step(row) == SQLITE_ROW) {
+        read(importer, row, state);
+        progress_count();
+    }
+    return database_finish(row);
+}
+
+bool source_index_strings(sqlite3 *db, const char *table, const char *id_column,
+                          sqlite3_stmt **find) {
+    char *sql = formatted("CREATE TEMP TABLE strings (id INTEGER PRIMARY KEY, value);"
+                          "INSERT OR IGNORE INTO temp.strings SELECT %s, value FROM main.%s"
+                          " WHERE typeof(%s) = 'integer'",
+                          id_column, table, id_column);
+    bool done = is_plain(db, table) && database_run(db, sql) &&
+                database_prepare(db, "SELECT value FROM temp.strings WHERE id = ?", find);
+    free(sql);
+    return done;
+}
+
+const char *source_string(sqlite3_stmt *find, int64_t id) {
+    sqlite3_reset(find);
+    bind_value(find, 1, integer_value(id));
+    return sqlite3_step(find) == SQLITE_ROW ? column_text(find, 0) : NULL;
+}
+
+int32_t column_int32(sqlite3_stmt *row, int column) {
+    int64_t value = column_integer(row, column);
+    return value >= 0 && value <= INT32_MAX ? (int32_t)value : -1;
+}
+
+struct launch_shape shape_at(sqlite3_stmt *row, int first) {
+    struct launch_shape shape = {.registers = column_int32(row, first + 9),
+                                 .static_shared = column_int32(row, first + 10),
+                                 .dynamic_shared = column_int32(row, first + 11),
+                                 .local_bytes = column_int32(row, first + 12),
+                                 .carveout_percent = column_int32(row, first + 13),
+                                 .max_active_clusters = column_int32(row, first + 14),
+                                 .unsplit_shared = -1};
+    for (int axis = 0; axis < 3; axis++) {
+        shape.grid[axis] = column_int32(row, first + axis);
+        shape.block[axis] = column_int32(row, first + 3 + axis);
+        shape.cluster[axis] = column_int32(row, first + 6 + axis);
+    }
+    return shape;
+}
+
+struct gpu_limits limits_at(sqlite3_stmt *row, int first) {
+    int32_t limits[sizeof(struct gpu_limits) / sizeof(int32_t)];
+    for (int i = 0; i < (int)COUNT_OF(limits); i++)
+        limits[i] = (int32_t)larger(column_int32(row, first + i), 0);
+    struct gpu_limits result;
+    memcpy(&result, limits, sizeof result);
+    return result;
+}

@@ -1,0 +1,18 @@
+# Writes call_names.h: the names of CUDA's calls by their CUPTI ids, for nvprof's files. Without the
+# toolkit the tables are empty.
+function(write_call_names folder)
+  set(text "#pragma once\n")
+  foreach(api runtime driver)
+    string(APPEND text "static const char *const ${api}_call_names[] = {0,\n")
+    if(GTRACE_HAS_CUDA)
+      set(entry "_TRACE_CBID_(cu[A-Za-z0-9_]+) *= *([0-9]+)")
+      file(STRINGS "${CUPTI_INCLUDE_DIR}/cupti_${api}_cbid.h" lines REGEX "${entry}")
+      foreach(line IN LISTS lines)
+        string(REGEX MATCH "${entry}" line "${line}")
+        string(APPEND text "[${CMAKE_MATCH_2}] = \"${CMAKE_MATCH_1}\",\n")
+      endforeach()
+    endif()
+    string(APPEND text "};\n")
+  endforeach()
+  file(CONFIGURE OUTPUT "${folder}/call_names.h" CONTENT "${text}")
+endfunction()

@@ -1,0 +1,61 @@
+#include "common/progress.h"
+
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "common/text.h"
+
+enum { EVENTS_PER_LOOK = 1 << 14, SUBJECT_WIDTH = 48 };
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct {
+    bool allowed, visible;
+    double next_time;
+    int64_t events;
+    char title[256];
+} progress;
+
+static double now(void) {
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
+}
+
+void progress_allow(void) {
+    progress.allowed = isatty(STDERR_FILENO);
+    progress.next_time = now() + 1;
+}
+
+void progress_begin(const char *verb, const char *subject) {
+    if (!progress.allowed)
+        return;
+    char *name = printable(basename(subject));
+    snprintf(progress.title, sizeof progress.title, "%s %.*s", verb,
+             (int)prefix_that_fits(name, strlen(name), SUBJECT_WIDTH), name);
+    free(name);
+    progress.events = 0;
+}
+
+void progress_count(void) {
+    static _Thread_local unsigned uncounted;
+    if (++uncounted % EVENTS_PER_LOOK || !progress.allowed)
+        return;
+    pthread_mutex_lock(&lock);
+    progress.events += EVENTS_PER_LOOK;
+    if (now() >= progress.next_time) {
+        fprintf(stderr, "\r%s: %.1fM events\033[K", progress.title, (double)progress.events / 1e6);
+        progress.visible = true;
+        progress.next_time = now() + 0.1;
+    }
+    pthread_mutex_unlock(&lock);
+}
+
+void progress_end(void) {
+    if (progress.visible)
+        fputs("\r\033[K", stderr);
+    progress.visible = false;
+}

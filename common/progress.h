@@ -1,0 +1,14 @@
+/* One line on standard error that shows long work going on. It appears only after a second, only on
+ * a terminal, and only in a program that has asked for it. */
+#pragma once
+
+void progress_allow(void);
+
+/* Names the work that progress_count counts. */
+void progress_begin(const char *verb, const char *subject);
+
+/* One more event is done. Any thread may call this. */
+void progress_count(void);
+
+/* Wipes the line. */
+void progress_end(void);

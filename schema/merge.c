@@ -1,0 +1,284 @@
+#include "schema/merge.h"
+
+#include "common/containers.h"
+#include "common/progress.h"
+#include "schema/store.h"
+#include "schema/writer.h"
+#include "schema_sql.h"
+
+enum { MOST_COLUMNS = 24 };
+
+/* The tables that events refer to. A trace's ids follow those of the traces before it. */
+enum catalog {
+    STRINGS,
+    PROCESSES,
+    THREADS,
+    GPUS,
+    STREAMS,
+    KERNEL_NAMES,
+    SHAPES,
+    ROUTES,
+    HEAPS,
+    CATALOGS
+};
+enum { TIME = CATALOGS, INPUT, PLAIN };
+
+static const char *const catalog_names[CATALOGS] = {
+    "raw_strings",      "raw_processes", "raw_threads", "raw_gpus", "raw_streams",
+    "raw_kernel_names", "raw_shapes",    "raw_routes",  "raw_heaps"};
+
+static const struct {
+    const char *column;
+    int role;
+} roles[] = {
+    {"start_ns", TIME},     {"end_ns", TIME},     {"time_ns", TIME},      {"input", INPUT},
+    {"name_id", STRINGS},   {"kind_id", STRINGS}, {"domain_id", STRINGS}, {"process_id", PROCESSES},
+    {"thread_id", THREADS}, {"gpu_id", GPUS},     {"src_gpu_id", GPUS},   {"dst_gpu_id", GPUS},
+    {"stream_id", STREAMS}, {"shape_id", SHAPES}, {"route_id", ROUTES},   {"heap_id", HEAPS}};
+
+struct merge {
+    sqlite3 *db;
+    struct writer *writer;
+    struct store *store;
+    char *inserts[CATALOGS];
+    int64_t offsets[CATALOGS];
+    int64_t epoch, earliest_epoch; /* times count from the first until merge_finish */
+
+    /* Of the trace that is being added. */
+    sqlite3 *trace;
+    const char *name;
+    int64_t shift, counts[CATALOGS];
+    bool damaged;
+};
+
+struct merge *merge_create(sqlite3 *db) {
+    struct writer *writer = writer_create(db, WRITER_BULK, "merge");
+    if (!writer)
+        return NULL;
+    struct merge *merge = zeroed(1, sizeof *merge);
+    *merge = (struct merge){db, writer, writer_store(writer), .epoch = UNKNOWN,
+                            .earliest_epoch = UNKNOWN};
+    return merge;
+}
+
+void merge_destroy(struct merge *merge) {
+    if (!merge)
+        return;
+    writer_destroy(merge->writer);
+    for (int i = 0; i < CATALOGS; i++)
+        sqlite3_free(merge->inserts[i]);
+    free(merge);
+}
+
+/* `catalog` is the table's own number, or CATALOGS for one that is none. */
+static int role_of(const char *column, int catalog) {
+    if (strcmp(column, "id") == 0)
+        return catalog;
+    if (catalog == SHAPES && strcmp(column, "name_id") == 0)
+        return KERNEL_NAMES;
+    for (size_t i = 0; i < COUNT_OF(roles); i++)
+        if (strcmp(roles[i].column, column) == 0)
+            return roles[i].role;
+    return PLAIN;
+}
+
+static int64_t moved(struct merge *merge, int64_t value, int role) {
+    if (value == UNKNOWN || role > TIME)
+        return value;
+    bool is_sound = role == TIME ? value >= -TIME_LIMIT && value <= 2 * TIME_LIMIT
+                                 : value >= 1 && value <= merge->counts[role];
+    merge->damaged |= !is_sound;
+    return is_sound ? value + (role == TIME ? merge->shift : merge->offsets[role]) : UNKNOWN;
+}
+
+static bool select_all(struct merge *merge, const char *table, int catalog, sqlite3_stmt **row,
+                       int *column_roles) {
+    char *sql = formatted("SELECT * FROM %s", table);
+    bool prepared = database_prepare(merge->trace, sql, row);
+    free(sql);
+    for (int i = 0; prepared && i < sqlite3_column_count(*row); i++)
+        column_roles[i] = role_of(sqlite3_column_name(*row, i), catalog);
+    return prepared;
+}
+
+static bool copy_events(struct merge *merge, enum table table) {
+    sqlite3_stmt *row;
+    int column_roles[MOST_COLUMNS] = {0};
+    int64_t cells[MOST_COLUMNS];
+    if (!select_all(merge, table_names[table], CATALOGS, &row, column_roles))
+        return false;
+    int columns = sqlite3_column_count(row);
+    while (sqlite3_step(row) == SQLITE_ROW) {
+        for (int i = 0; i < columns; i++)
+            cells[i] = moved(merge, column_integer(row, i), column_roles[i]);
+        store_event(merge->store, table, cells, columns);
+        progress_count();
+    }
+    return database_finish(row);
+}
+
+static const char *insert_for(struct merge *merge, enum catalog catalog, int columns) {
+    static const char places[] = "?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?";
+    if (!merge->inserts[catalog])
+        merge->inserts[catalog] = allocated(sqlite3_mprintf(
+            "INSERT INTO %s VALUES (%.*s)", catalog_names[catalog], 2 * columns - 1, places));
+    return merge->inserts[catalog];
+}
+
+static bool copy_catalog(struct merge *merge, enum catalog catalog) {
+    sqlite3_stmt *row;
+    int column_roles[MOST_COLUMNS] = {0};
+    struct value cells[MOST_COLUMNS];
+    if (!select_all(merge, catalog_names[catalog], catalog, &row, column_roles))
+        return false;
+    int columns = sqlite3_column_count(row);
+    while (sqlite3_step(row) == SQLITE_ROW) {
+        char *input = NULL;
+        for (int i = 0; i < columns; i++) {
+            cells[i] = column_roles[i] <= TIME
+                           ? integer_value(moved(merge, column_integer(row, i), column_roles[i]))
+                           : column_value(row, i);
+            if (column_roles[i] == INPUT && merge->name && !input) {
+                input = formatted(cells[i].type == VALUE_TEXT ? "%s: %s" : "%s", merge->name,
+                                  cells[i].text);
+                cells[i] = text_value(input);
+            }
+        }
+        store_run(merge->store, insert_for(merge, catalog, columns), cells, columns);
+        free(input);
+    }
+    return database_finish(row);
+}
+
+/* A recording's captures hold for its own processes only. */
+static bool copy_captures(struct merge *merge) {
+    sqlite3_stmt *row;
+    if (!database_prepare(
+            merge->trace,
+            merge->name
+                ? "SELECT coalesce(process_id, p.id), start_ns, c.end_ns FROM raw_captures c"
+                  " LEFT JOIN raw_processes p ON process_id IS NULL"
+                  " WHERE coalesce(process_id, p.id)"
+                : "SELECT process_id, start_ns, end_ns FROM raw_captures",
+            &row))
+        return false;
+    while (sqlite3_step(row) == SQLITE_ROW)
+        STORE_RUN(merge->store, "INSERT INTO raw_captures VALUES (NULL,?,?,?)",
+                  integer_value(moved(merge, column_integer(row, 0), PROCESSES)),
+                  integer_value(moved(merge, column_integer(row, 1), TIME)),
+                  integer_value(moved(merge, column_integer(row, 2), TIME)));
+    return database_finish(row);
+}
+
+/* That one input had no GPU work, as a launcher has none, is no problem of the whole. */
+static bool copy_problems(struct merge *merge) {
+    sqlite3_stmt *row;
+    if (!database_prepare(merge->trace,
+                          "SELECT code, count, coalesce(?1 || ': ', '') || message FROM (SELECT * "
+                          "FROM raw_problems"
+                          " UNION ALL SELECT 'cut_short', 'the trace was not finished', 1"
+                          " WHERE (SELECT value FROM raw_meta WHERE key = 'finished') IS NOT 1)"
+                          " WHERE ?1 IS NULL OR code != 'no_gpu_work'",
+                          &row))
+        return false;
+    bind_value(row, 1, text_value(merge->name));
+    while (sqlite3_step(row) == SQLITE_ROW)
+        writer_problem(merge->writer, column_text(row, 0), column_integer(row, 1),
+                       column_text(row, 2));
+    return database_finish(row);
+}
+
+static bool copy_meta(struct merge *merge) {
+    sqlite3_stmt *row;
+    if (!database_prepare(merge->trace, "SELECT key, value FROM raw_meta", &row))
+        return false;
+    while (sqlite3_step(row) == SQLITE_ROW)
+        writer_meta(merge->writer, column_text(row, 0), column_value(row, 1));
+    return database_finish(row);
+}
+
+static bool align(struct merge *merge) {
+    int64_t epoch;
+    if (!database_integer(merge->trace, "SELECT value FROM raw_meta WHERE key = 'epoch_unix_ns'",
+                          &epoch))
+        return false;
+    merge->shift = 0;
+    if (epoch <= 0 || epoch > TIME_LIMIT) {
+        if (merge->name) {
+            char *message = formatted(
+                "%s has no wall clock, so it starts together with the first input that has",
+                merge->name);
+            writer_problem(merge->writer, "unaligned_input", 1, message);
+            free(message);
+        }
+        return true;
+    }
+    if (merge->epoch == UNKNOWN)
+        merge->epoch = merge->earliest_epoch = epoch;
+    merge->earliest_epoch = smaller(merge->earliest_epoch, epoch);
+    merge->shift = epoch - merge->epoch;
+    return true;
+}
+
+bool merge_add(struct merge *merge, sqlite3 *trace, const char *name) {
+    merge->trace = trace;
+    merge->name = name;
+    bool done = align(merge) && copy_problems(merge) && (name || copy_meta(merge));
+    for (int i = 0; i < CATALOGS && done; i++) {
+        char *sql = formatted("SELECT count(*) FROM %s", catalog_names[i]);
+        done = database_integer(trace, sql, &merge->counts[i]);
+        free(sql);
+    }
+    for (int i = 0; i < CATALOGS && done; i++)
+        done = copy_catalog(merge, i);
+    for (int i = 0; i < TABLE_COUNT && done; i++)
+        done = copy_events(merge, i);
+    done = done && copy_captures(merge);
+    for (int i = 0; i < CATALOGS; i++)
+        merge->offsets[i] += merge->counts[i];
+    return done &&
+           (!merge->damaged || fail("the trace is damaged: a row has an impossible id or time")) &&
+           (store_commit(merge->store, true) || fail_in("cannot write the new trace"));
+}
+
+void merge_note_skipped(struct merge *merge, const char *name) {
+    char *message = formatted("%s is not a trace, and was passed over", name);
+    writer_problem(merge->writer, "skipped_file", 1, message);
+    free(message);
+}
+
+static bool shift_times(sqlite3 *db, int64_t shift) {
+    sqlite3_stmt *update;
+    if (!database_prepare(db,
+                          "SELECT printf('UPDATE %s SET %s = %s + %d', t.name, c.name, c.name, ?)"
+                          " FROM sqlite_master t, pragma_table_info(t.name) c"
+                          " WHERE t.type = 'table' AND c.name IN ('start_ns', 'end_ns', 'time_ns')",
+                          &update))
+        return false;
+    sqlite3_bind_int64(update, 1, shift);
+    bool done = true;
+    while (done && sqlite3_step(update) == SQLITE_ROW)
+        done = database_run(db, column_text(update, 0));
+    return database_finish(update) && done;
+}
+
+static bool has_no_repeat(sqlite3 *db) {
+    sqlite3_stmt *pair;
+    if (!database_prepare(db, sql_repeated_process, &pair))
+        return false;
+    bool distinct =
+        sqlite3_step(pair) != SQLITE_ROW ||
+        fail("%s and %s hold the same recording, which would count twice; give only one",
+             column_text(pair, 0), column_text(pair, 1));
+    return database_finish(pair) && distinct;
+}
+
+bool merge_finish(struct merge *merge) {
+    store_run(merge->store, sql_number_devices, NULL, 0);
+    writer_meta(merge->writer, "epoch_unix_ns", integer_value(merge->earliest_epoch));
+    return has_no_repeat(merge->db) &&
+           (((merge->epoch == merge->earliest_epoch ||
+              shift_times(merge->db, merge->epoch - merge->earliest_epoch)) &&
+             writer_finish(merge->writer)) ||
+            fail_in("cannot write the new trace"));
+}

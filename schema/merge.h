@@ -1,0 +1,19 @@
+/* Joins traces into one, a trace at a time. Their processes, GPUs and ids stay apart, and their
+ * times are aligned by the wall clock. The traces are not trusted. */
+#pragma once
+
+#include "schema/database.h"
+
+struct merge;
+
+/* Sets up the empty database `db`, which the caller closes after merge_destroy. */
+struct merge *merge_create(sqlite3 *db);
+void merge_destroy(struct merge *merge);
+
+/* `name` is NULL for the only trace, whose copy also keeps its meta. */
+bool merge_add(struct merge *merge, sqlite3 *trace, const char *name);
+
+void merge_note_skipped(struct merge *merge, const char *name);
+
+/* Fails if one process has come in twice. */
+bool merge_finish(struct merge *merge);
