@@ -1,4 +1,4 @@
-file(GLOB sources CONFIGURE_DEPENDS *.c import/*.c output/*.c reports/*.c stats/*.c)
+file(GLOB sources CONFIGURE_DEPENDS *.c diff/*.c findings/*.c import/*.c output/*.c reports/*.c stats/*.c)
 file(GLOB queries CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/queries/*.sql")
 add_library(gtrace_analyzer OBJECT ${sources})
 embed_sql(gtrace_analyzer queries_sql ${queries})

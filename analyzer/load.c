@@ -1,7 +1,8 @@
 /* Reads a trace's tables into arrays. The file is not trusted: every id and time is checked here,
  * so that no report has to. */
-#include "analyzer/calls.h"
-#include "analyzer/trace.h"
+#include <ctype.h>
+
+#include "analyzer/range_filter.h"
 #include "common/text.h"
 #include "queries_sql.h"
 
@@ -65,7 +66,7 @@ static uint32_t process_at(struct loader *loader, int column) {
 
 static struct place place_in(struct loader *loader) {
     return (struct place){process_at(loader, 1), integer_at(loader, 2),
-                          .stream = integer_at(loader, 3)};
+                          .stream = integer_at(loader, 3), .sm_count = integer_at(loader, 4)};
 }
 
 static void read_stream(struct loader *loader) {
@@ -90,10 +91,21 @@ static void read_string(struct loader *loader) {
     APPEND_BY_ID(loader, loader->trace->strings, string);
 }
 
+/* nccl\w*Kernel */
+static bool is_nccl_kernel(const char *name) {
+    for (const char *at = name; at && (at = strstr(at, "nccl"));)
+        for (; isalnum((unsigned char)*at) || *at == '_'; at++)
+            if (starts_with(at, "Kernel"))
+                return true;
+    return false;
+}
+
 static void read_kernel_name(struct loader *loader) {
     struct kernel_name name = {text_at(loader, 1), text_at(loader, 2), text_at(loader, 3),
                                .first_id =
                                    id_at(loader, 4, arrlenu(loader->trace->kernel_names) + 1)};
+    name.distinct_name = integer_at(loader, 5) == 1 ? name.name : name.short_name;
+    name.is_collective = is_nccl_kernel(name.name);
     APPEND_BY_ID(loader, loader->trace->kernel_names, name);
 }
 
@@ -102,13 +114,24 @@ static void read_shape(struct loader *loader) {
     struct shape shape = {id_at(loader, 1, arrlenu(loader->trace->kernel_names)),
                           sqlite3_value_type(occupancy) == SQLITE_FLOAT
                               ? sqlite3_value_double(occupancy)
-                              : (double)UNKNOWN};
+                              : (double)UNKNOWN,
+                          integer_at(loader, 3), integer_at(loader, 4), text_at(loader, 5)};
     APPEND_BY_ID(loader, loader->trace->shapes, shape);
 }
 
 static void read_route(struct loader *loader) {
-    struct route route = {text_at(loader, 1), integer_at(loader, 2)};
+    struct route route = {text_at(loader, 1), integer_at(loader, 2), false};
+    route.is_migration = route.direction && starts_with(route.direction, "unified_");
     APPEND_BY_ID(loader, loader->trace->routes, route);
+}
+
+static void read_capture(struct loader *loader) {
+    int64_t end = time_at(loader, 2);
+    struct capture capture = {process_at(loader, 0), time_at(loader, 1),
+                              end == UNKNOWN ? INT64_MAX : end};
+    loader->damaged |= capture.start == UNKNOWN || capture.end < capture.start;
+    loader->trace->processes[capture.process].has_captures = true;
+    arrput(loader->trace->captures, capture);
 }
 
 static void read_memory_record(struct loader *loader) {
@@ -155,21 +178,22 @@ static bool read_rows(gtrace_trace *trace, const char *sql, void (*read_row)(str
 }
 
 static bool load_catalog(gtrace_trace *trace) {
-    const struct place nowhere = {0, UNKNOWN, .stream = UNKNOWN};
+    const struct place nowhere = {0, UNKNOWN, .stream = UNKNOWN, .sm_count = UNKNOWN};
     arrput(trace->processes, ((struct process){UNKNOWN, UNKNOWN, .end = UNKNOWN}));
     arrput(trace->streams, nowhere);
     arrput(trace->threads, nowhere);
     arrput(trace->heaps, ((struct heap){.device = UNKNOWN, .pool = UNKNOWN}));
     arrput(trace->strings, (struct string){0});
     arrput(trace->kernel_names, (struct kernel_name){0});
-    arrput(trace->shapes, (struct shape){.occupancy = UNKNOWN});
+    arrput(trace->shapes, ((struct shape){.occupancy = UNKNOWN, .registers = UNKNOWN}));
     arrput(trace->routes, (struct route){.is_pageable = UNKNOWN});
     return read_rows(trace, sql_processes, read_process) &&
            read_rows(trace, sql_streams, read_stream) &&
            read_rows(trace, sql_threads, read_thread) && read_rows(trace, sql_heaps, read_heap) &&
            read_rows(trace, sql_strings, read_string) &&
            read_rows(trace, sql_kernel_names, read_kernel_name) &&
-           read_rows(trace, sql_shapes, read_shape) && read_rows(trace, sql_routes, read_route);
+           read_rows(trace, sql_shapes, read_shape) && read_rows(trace, sql_routes, read_route) &&
+           read_rows(trace, sql_captures, read_capture);
 }
 
 static void gather_event(sqlite3_context *context, int columns, sqlite3_value **row) {
@@ -229,7 +253,7 @@ static bool load_missing(gtrace_trace *trace, unsigned missing) {
 }
 
 bool trace_load(gtrace_trace *trace, unsigned wanted) {
-    wanted |= LOAD_CATALOG;
+    wanted |= LOAD_CATALOG | (trace->range_name ? LOAD(RANGES) | LOAD(API_CALLS) : 0);
     if (!load_missing(trace, wanted & ~trace->loaded)) {
         trace_unload(trace);
         return fail_in(trace->path);
@@ -240,6 +264,11 @@ bool trace_load(gtrace_trace *trace, unsigned wanted) {
 }
 
 void trace_unload(gtrace_trace *trace) {
+    range_filter_clear(trace);
+    free(trace->calls_by_id);
+    trace->calls_by_id = NULL;
+    arrfree(trace->work_by_start);
+    arrfree(trace->captures);
     arrfree(trace->processes);
     arrfree(trace->streams);
     arrfree(trace->threads);

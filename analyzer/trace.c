@@ -2,6 +2,9 @@
 
 #include <assert.h>
 
+#include "analyzer/range_filter.h"
+#include "common/text.h"
+
 // NOLINTNEXTLINE(misc-redundant-expression)
 static_assert(GTRACE_UNKNOWN == UNKNOWN, "one representation of unknown");
 
@@ -37,6 +40,7 @@ void gtrace_close(gtrace_trace *trace) {
     arrfree(trace->kept);
     sqlite3_close(trace->db);
     free(trace->kernel_glob);
+    free(trace->range_name);
     job_free(&trace->job);
     free(trace);
 }
@@ -68,11 +72,43 @@ void gtrace_set_kernel_filter(gtrace_trace *trace, const char *glob) {
     trace->kernel_glob = glob ? formatted("%s", glob) : NULL;
 }
 
-bool trace_is_filtered(const gtrace_trace *trace) {
+void gtrace_set_range_filter(gtrace_trace *trace, const char *name, int64_t nth) {
+    range_filter_clear(trace);
+    free(trace->range_name);
+    trace->range_name = name ? formatted("%s", name) : NULL;
+    trace->range_nth = larger(nth, 0);
+}
+
+static void append_option(sqlite3_str *text, const char *option, const char *value) {
+    char *quoted = value ? shell_quoted(value) : NULL;
+    sqlite3_str_appendf(text, value ? " --%s %s" : "", option, quoted);
+    free(quoted);
+}
+
+char *trace_arguments(const gtrace_trace *trace) {
+    static const char *const options[FILTER_COUNT] = {"from", "to",   "device",
+                                                      "pid",  "rank", "stream"};
+    sqlite3_str *text = sqlite3_str_new(NULL);
+    sqlite3_str_appendall(text, trace->job.arguments);
     for (int i = 0; i < FILTER_COUNT; i++)
         if (trace->filters[i] != UNKNOWN)
-            return true;
-    return trace->kernel_glob != NULL;
+            sqlite3_str_appendf(text, " --%s %lld%s", options[i], (long long)trace->filters[i],
+                                i <= GTRACE_FILTER_TO_NS ? "ns" : "");
+    append_option(text, "kernel", trace->kernel_glob);
+    append_option(text, "range", trace->range_name);
+    if (trace->range_nth)
+        sqlite3_str_appendf(text, " --nth %lld", (long long)trace->range_nth);
+    char *arguments = formatted("%s", sqlite3_str_value(text));
+    sqlite3_free(sqlite3_str_finish(text));
+    return arguments;
+}
+
+const char *work_name(const gtrace_trace *trace, enum event_kind kind, const struct event *work) {
+    if (kind == KERNELS)
+        return trace->kernel_names[kernel_name_of(trace, work)->first_id].distinct_name;
+    if (kind == MEMCPYS)
+        return trace->routes[work->what].direction ? trace->routes[work->what].direction : "copy";
+    return kind == MEMSETS ? "memset" : "graph";
 }
 
 static bool passes(const gtrace_trace *trace, gtrace_filter filter, int64_t value) {
@@ -85,6 +121,11 @@ static bool matches(const char *glob, const char *name) {
 
 /* A filter leaves alone what lacks its property: an API call has no device, a block no stream. */
 void trace_select(gtrace_trace *trace) {
+    trace->is_filtered = trace->kernel_glob || trace->range_name;
+    for (int i = 0; i < FILTER_COUNT; i++)
+        trace->is_filtered |= trace->filters[i] != UNKNOWN;
+    if (trace->range_name)
+        range_filter_apply(trace);
     FOR_EACH (process, trace->processes)
         process->selected = passes(trace, GTRACE_FILTER_PID, process->pid) &&
                             passes(trace, GTRACE_FILTER_RANK, process->rank);

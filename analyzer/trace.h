@@ -1,7 +1,9 @@
 /* An open trace: its tables as arrays, each read at most once, and the filter over them. */
 #pragma once
 
+#include "analyzer/calls.h"
 #include "analyzer/import/job.h"
+#include "analyzer/stats/sort.h"
 #include "common/containers.h"
 #include "gtrace.h"
 #include "schema/database.h"
@@ -11,13 +13,19 @@
 
 struct process {
     int64_t pid, rank, end;
-    bool selected;
+    bool selected, has_captures;
+    struct keyed *range_edges; /* see range_filter.c */
+    size_t latest_call;        /* see links.c */
 };
 
 /* A stream or a thread. */
 struct place {
     uint32_t process;
-    int64_t device, stream;
+    int64_t device;
+    union {
+        int64_t stream, tid;
+    };
+    int64_t sm_count;
     bool selected;
 };
 
@@ -29,18 +37,22 @@ struct string {
 
 struct kernel_name {
     const char *name, *short_name, *mangled_name;
-    uint32_t first_id; /* of this full name */
-    bool selected;
+    const char *distinct_name; /* the short one, or the full one if another kernel shares that */
+    uint32_t first_id;         /* of this full name */
+    bool is_collective, selected;
 };
 
 struct shape {
     uint32_t name;
     double occupancy;
+    int64_t blocks, registers;
+    const char *text;
 };
 
 struct route {
     const char *direction;
     int64_t is_pageable;
+    bool is_migration;
 };
 
 struct heap {
@@ -71,6 +83,7 @@ struct events {
     struct event *items;
     int64_t *bytes; /* beside `items`, for copies and memsets */
     const struct place *places;
+    bool *outside_range; /* beside `items`, under a --range filter */
 };
 
 struct memory_record {
@@ -87,6 +100,11 @@ struct graph_record {
     bool while_paused;
 };
 
+struct capture {
+    uint32_t process; /* 0 for all */
+    int64_t start, end;
+};
+
 enum { FILTER_COUNT = GTRACE_FILTER_STREAM + 1 };
 
 struct gtrace_trace {
@@ -95,7 +113,9 @@ struct gtrace_trace {
     const char *path; /* for messages */
     bool being_recorded;
     int64_t filters[FILTER_COUNT];
-    char *kernel_glob;
+    char *kernel_glob, *range_name;
+    int64_t range_nth, range_instances;
+    bool is_filtered; /* as of the latest trace_load */
 
     unsigned loaded;
     struct process *processes;
@@ -108,6 +128,8 @@ struct gtrace_trace {
     struct events events[EVENT_KINDS];
     struct memory_record *memory_records;
     struct graph_record *graph_records;
+    struct capture *captures;
+    struct keyed *calls_by_id, *work_by_start; /* made when first needed */
 
     void **kept; /* results and texts, freed with the trace */
 };
@@ -133,7 +155,21 @@ void *trace_keep_copy(gtrace_trace *trace, const void *items, size_t count, size
 #define KEEP_VECTOR(trace, vector) trace_keep_copy(trace, vector, arrlenu(vector), sizeof *(vector))
 
 void trace_select(gtrace_trace *trace);
-bool trace_is_filtered(const gtrace_trace *trace);
+
+/* The inputs and filters as the arguments of a command. */
+char *trace_arguments(const gtrace_trace *trace);
+
+/* A few words for a piece of GPU work: a kernel's name, a copy's direction. */
+const char *work_name(const gtrace_trace *trace, enum event_kind kind, const struct event *work);
+
+static inline int64_t end_of(const struct event *timed_event) {
+    return timed_event->start + timed_event->duration;
+}
+
+static inline const struct kernel_name *kernel_name_of(const gtrace_trace *trace,
+                                                       const struct event *kernel) {
+    return &trace->kernel_names[trace->shapes[kernel->what].name];
+}
 
 /* An event with invalid times is in no window, but counts when there is none. */
 static inline bool in_window(const gtrace_trace *trace, int64_t time) {
@@ -144,10 +180,19 @@ static inline bool in_window(const gtrace_trace *trace, int64_t time) {
     return time >= from && (to == UNKNOWN || time < to);
 }
 
+/* All of them but the window. */
+static inline bool passes_filters(const gtrace_trace *trace, enum event_kind kind,
+                                  const struct event *event) {
+    const struct events *events = &trace->events[kind];
+    return events->places[event->place].selected &&
+           !(events->outside_range && events->outside_range[event - events->items]) &&
+           (kind != KERNELS || !trace->kernel_glob || kernel_name_of(trace, event)->selected);
+}
+
 static inline bool is_selected(const gtrace_trace *trace, enum event_kind kind,
                                const struct event *event) {
-    return trace->events[kind].places[event->place].selected && in_window(trace, event->start) &&
-           (kind != KERNELS || trace->kernel_names[trace->shapes[event->what].name].selected);
+    return !trace->is_filtered ||
+           (in_window(trace, event->start) && passes_filters(trace, kind, event));
 }
 
 #define FOR_EACH_SELECTED(event, trace, kind)                                                      \

@@ -13,4 +13,4 @@ struct view {
 extern const struct view all_views[];
 
 /* Prepares a query for the rows that the filters keep. */
-bool view_select(const gtrace_trace *trace, const struct view *view, sqlite3_stmt **query);
+bool view_select(gtrace_trace *trace, const struct view *view, sqlite3_stmt **query);

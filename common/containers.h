@@ -18,3 +18,7 @@
 
 #define SORT(vector, compare)                                                                      \
     (arrlen(vector) > 1 ? qsort(vector, arrlenu(vector), sizeof *(vector), compare) : (void)0)
+
+/* stb_ds's own takes the address of a member of a table that may be NULL. */
+#undef STBDS_OFFSETOF
+#define STBDS_OFFSETOF(table, field) offsetof(__typeof__(*(table)), field)

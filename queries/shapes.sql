@@ -1,2 +1,6 @@
--- What the reports need of each launch shape.
-SELECT id, name_id, occupancy FROM raw_shapes ORDER BY id;
+-- What the reports need of each launch shape. The text is null unless all six sizes are known.
+SELECT id, name_id, occupancy, grid_x * grid_y * grid_z, registers_per_thread,
+       '<<<' || grid_x || 'x' || grid_y || 'x' || grid_z || ', '
+             || block_x || 'x' || block_y || 'x' || block_z || '>>>'
+FROM raw_shapes
+ORDER BY id;

@@ -47,6 +47,9 @@ struct launch_shape {
     int32_t unsplit_shared; /* counts only where static and dynamic are not known apart */
 };
 
+/* The domain of a framework's operators, as against the ranges that its user made. */
+#define OPERATOR_DOMAIN "operators"
+
 /* Work from a graph launch, where the source gives no graph ids. */
 enum { UNNAMED_GRAPH = -1 };
 

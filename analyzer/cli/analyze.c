@@ -4,8 +4,8 @@
 #include "common/text.h"
 #include "queries_sql.h"
 
-enum { OPTION_TOP = FIRST_LONG_OPTION, OPTION_EVERY };
-enum { SCREEN_KERNELS = 10, SCREEN_RANGES = 5, TABLE_ROWS = 20 };
+enum { OPTION_TOP = FIRST_LONG_OPTION, OPTION_EVERY, OPTION_FOLD };
+enum { SCREEN_KERNELS = 10, SCREEN_OTHERS = 5, TABLE_ROWS = 20 };
 
 struct chosen_report {
     const struct report *report;
@@ -21,8 +21,8 @@ struct arguments {
 };
 
 static const struct report *const default_reports[] = {
-    &health_report,      &summary_report,     &kernels_report,  &transfers_report,
-    &allocations_report, &graph_reuse_report, &counters_report, &ranges_report,
+    &health_report,    &utilization_report, &findings_report,    &summary_report,  &kernels_report,
+    &transfers_report, &allocations_report, &graph_reuse_report, &counters_report, &ranges_report,
 };
 
 static bool is_chosen(const struct arguments *arguments, const struct report *report) {
@@ -56,17 +56,26 @@ static void complete_choice(struct argp_state *state, struct arguments *argument
     enum format format = arguments->print.format;
     if (!arguments->chosen && arguments->report.every_ns)
         choose(arguments, &graph_reuse_report);
+    for (ptrdiff_t i = 0; format != FORMAT_CSV && i < arrlen(arguments->chosen); i++) {
+        const struct report *report = arguments->chosen[i].report;
+        for (size_t n = 0; n < COUNT_OF(report->companions) && report->companions[n]; n++)
+            choose(arguments, report->companions[n]);
+    }
     if (!arguments->chosen && format == FORMAT_CSV)
         choose(arguments, &kernels_report);
     if (!arguments->chosen) {
         for (size_t i = 0; i < COUNT_OF(default_reports); i++)
             choose(arguments, default_reports[i]);
         arguments->print.brief = format == FORMAT_TABLE;
+        arguments->report.fold |= arguments->print.brief;
     }
     if (format == FORMAT_CSV && arrlen(arguments->chosen) > 1)
         argp_error(state, "CSV holds one report; `gtrace export` writes a file for each");
-    if (arguments->report.every_ns && !is_chosen(arguments, &graph_reuse_report))
-        argp_error(state, "--every applies only to the graph_reuse report");
+    bool takes_interval = false;
+    FOR_EACH (chosen, arguments->chosen)
+        takes_interval |= chosen->report->takes_interval;
+    if (arguments->report.every_ns && !takes_interval)
+        argp_error(state, "--every applies only to the graph_reuse and memory reports");
 }
 
 static error_t parse(int key, char *text, struct argp_state *state) {
@@ -86,6 +95,9 @@ static error_t parse(int key, char *text, struct argp_state *state) {
     case OPTION_EVERY:
         arguments->report.every_ns = parse_positive_duration(state, "--every", text);
         return 0;
+    case OPTION_FOLD:
+        arguments->report.fold = true;
+        return 0;
     case ARGP_KEY_END:
         complete_choice(state, arguments);
         return 0;
@@ -97,17 +109,22 @@ static error_t parse(int key, char *text, struct argp_state *state) {
 static const struct argp parser = {
     (const struct argp_option[]){
         {"report", 'r', "NAMES", 0,
-         "health, summary, kernels, transfers, allocations, graph_reuse, graphs, counters, api, "
-         "ranges or all, separated by commas",
+         "health, utilization, findings, summary, kernels, transfers, allocations, graph_reuse, "
+         "graphs, unreplayed_graphs, counters, api, ranges, launches, gaps, memory, ranks or all, "
+         "separated by commas",
          0},
         {"top", OPTION_TOP, "N", 0, "the N rows with the most time; 0 for all", 0},
-        {"every", OPTION_EVERY, "TIME", 0, "graph_reuse for each interval of this length", 0},
+        {"every", OPTION_EVERY, "TIME", 0,
+         "graph_reuse and memory for each interval of this length", 0},
+        {"fold", OPTION_FOLD, NULL, 0,
+         "join ranges whose names differ only in numbers (step 17, step 18)", 0},
         {0}},
     parse, "TRACE...",
     "Show where the GPU time went. Without -r, the main figures on one screen.\v"
     "Examples:\n"
     "  gtrace analyze trace.db\n"
     "  gtrace analyze trace.db -r kernels --from 2s --kernel '*gemm*'\n"
+    "  gtrace analyze trace.db -r gaps --range step --nth 5\n"
     "  gtrace analyze trace.db -r graph_reuse --every 100ms\n"
     "  gtrace analyze report.sqlite -r all -f json\n"
     "  gtrace analyze rank*.json.gz",
@@ -138,7 +155,8 @@ static size_t top_rows(const struct arguments *arguments, const struct report *r
     if (arguments->top != UNKNOWN)
         return (size_t)arguments->top;
     if (arguments->print.brief)
-        return report == &ranges_report ? SCREEN_RANGES : SCREEN_KERNELS;
+        return report == &kernels_report || report == &counters_report ? SCREEN_KERNELS
+                                                                       : SCREEN_OTHERS;
     return arguments->print.format == FORMAT_TABLE ? TABLE_ROWS : 0;
 }
 
@@ -155,7 +173,7 @@ static bool analyze(gtrace_trace *trace, struct arguments *arguments) {
         bool is_health = report == &health_report;
         if (!brief || chosen->rows.count > 0 || !(is_health || report == &ranges_report))
             report_print(report, chosen->rows, top_rows(arguments, report),
-                         trace_is_filtered(trace) && !is_health, printer);
+                         trace->is_filtered && !is_health, printer);
     }
     return printer_close(printer);
 }

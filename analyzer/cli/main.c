@@ -19,6 +19,7 @@ static const struct command {
 } commands[] = {
     {"record", WITH_CUDA(command_record), "run a program and record it"},
     {"analyze", command_analyze, "show where the GPU time went"},
+    {"diff", command_diff, "compare two traces, or gate a change in CI"},
     {"sql", command_sql, "query a trace"},
     {"export", command_export, "write a trace's views and reports as CSV"},
     {"import", command_import, "convert other profilers' files into a trace, or merge traces"},

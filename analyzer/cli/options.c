@@ -82,7 +82,13 @@ error_t parse_trace_argument(int key, char *text, struct argp_state *state, cons
     return 0;
 }
 
-enum { OPTION_FILTER = 1000, OPTION_KERNEL = OPTION_FILTER + FILTER_COUNT, OPTION_VERBATIM };
+enum {
+    OPTION_FILTER = 1000,
+    OPTION_KERNEL = OPTION_FILTER + FILTER_COUNT,
+    OPTION_RANGE,
+    OPTION_NTH,
+    OPTION_VERBATIM
+};
 
 /* In the order of gtrace_filter. */
 static const struct argp_option selection_options[] = {
@@ -94,6 +100,8 @@ static const struct argp_option selection_options[] = {
     {"rank", OPTION_FILTER + GTRACE_FILTER_RANK, "N", 0, "the processes of this rank", 0},
     {"stream", OPTION_FILTER + GTRACE_FILTER_STREAM, "N", 0, "GPU work on this stream", 0},
     {"kernel", OPTION_KERNEL, "GLOB", 0, "kernels whose full, short or mangled name matches", 0},
+    {"range", OPTION_RANGE, "NAME", 0, "what was launched inside the NVTX ranges of this name", 0},
+    {"nth", OPTION_NTH, "N", 0, "with --range: only the N-th of them in each process, from 1", 0},
     {0},
 };
 
@@ -106,8 +114,16 @@ static error_t parse_selection(int key, char *text, struct argp_state *state) {
     if (key == ARGP_KEY_END && filters[GTRACE_FILTER_TO_NS] != UNKNOWN &&
         filters[GTRACE_FILTER_FROM_NS] >= filters[GTRACE_FILTER_TO_NS])
         argp_error(state, "--from must be before --to");
-    if (key == OPTION_KERNEL) {
-        selection->kernel_glob = text;
+    if (key == ARGP_KEY_END && selection->nth && !selection->range_name)
+        argp_error(state, "--nth needs --range");
+    if (key == OPTION_KERNEL || key == OPTION_RANGE) {
+        *(key == OPTION_KERNEL ? &selection->kernel_glob : &selection->range_name) = text;
+        return 0;
+    }
+    if (key == OPTION_NTH) {
+        selection->nth = parse_count(state, "--nth", text);
+        if (!selection->nth)
+            argp_error(state, "--nth counts from 1");
         return 0;
     }
     int filter = key - OPTION_FILTER;
@@ -122,14 +138,23 @@ static error_t parse_selection(int key, char *text, struct argp_state *state) {
 
 const struct argp selection_parser = {selection_options, .parser = parse_selection};
 
-gtrace_trace *open_selection(struct selection *selection) {
-    gtrace_trace *trace = trace_open(selection->paths, arrlenu(selection->paths));
-    arrfree(selection->paths);
+gtrace_trace *open_filtered(const struct selection *selection, char *const *paths, size_t count) {
+    gtrace_trace *trace = trace_open(paths, count);
     if (!trace)
         return NULL;
     for (int i = 0; i < FILTER_COUNT; i++)
         gtrace_set_filter(trace, i, selection->filters[i]);
     gtrace_set_kernel_filter(trace, selection->kernel_glob);
+    gtrace_set_range_filter(trace, selection->range_name, selection->nth);
+    if (selection->range_name && trace_load(trace, 0) && !trace->range_instances)
+        say("%s has %s named '%s'; -r ranges lists them", trace->path,
+            selection->nth ? "too few ranges" : "no finished range", selection->range_name);
+    return trace;
+}
+
+gtrace_trace *open_selection(struct selection *selection) {
+    gtrace_trace *trace = open_filtered(selection, selection->paths, arrlenu(selection->paths));
+    arrfree(selection->paths);
     return trace;
 }
 

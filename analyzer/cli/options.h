@@ -13,13 +13,15 @@ enum { FIRST_LONG_OPTION = 256 };
 struct selection {
     char **paths; /* a vector */
     int64_t filters[FILTER_COUNT];
-    const char *kernel_glob;
+    const char *kernel_glob, *range_name;
+    int64_t nth;
 };
 
 extern const struct argp selection_parser; /* its input is a struct selection */
 extern const struct argp format_parser;    /* its input is a struct print_options */
 
-/* Also frees the paths. */
+/* Opens the traces with the filters set. The second takes all the paths, and frees their vector. */
+gtrace_trace *open_filtered(const struct selection *selection, char *const *paths, size_t count);
 gtrace_trace *open_selection(struct selection *selection);
 
 /* These take the TRACE arguments of a command: into a vector, or exactly one. */

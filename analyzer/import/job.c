@@ -79,9 +79,24 @@ static bool are_distinct(const struct job *job) {
     return distinct;
 }
 
+static char *as_arguments(char *const *paths, size_t count) {
+    enum { MOST_SHOWN = 4 };
+    char *words = formatted("%s", count > MOST_SHOWN ? "TRACE..." : "");
+    for (size_t i = 0; count <= MOST_SHOWN && i < count; i++) {
+        char *quoted = shell_quoted(paths[i]);
+        char *longer =
+            formatted("%s%s%s%s", words, i ? " " : "", *quoted == '-' ? "./" : "", quoted);
+        free(quoted);
+        free(words);
+        words = longer;
+    }
+    return words;
+}
+
 bool job_list(char *const *paths, size_t count, struct job *job) {
     *job =
-        (struct job){.title = formatted(count > 1 ? "%s and %zu more" : "%s", paths[0], count - 1)};
+        (struct job){.title = formatted(count > 1 ? "%s and %zu more" : "%s", paths[0], count - 1),
+                     .arguments = as_arguments(paths, count)};
     for (size_t i = 0; i < count; i++) {
         struct stat status;
         if (stat(paths[i], &status) != 0 || !S_ISDIR(status.st_mode))
@@ -98,6 +113,7 @@ void job_free(struct job *job) {
         free(file->path);
     arrfree(job->files);
     free(job->title);
+    free(job->arguments);
 }
 
 bool job_includes(const struct job *job, const char *path) {

@@ -8,7 +8,7 @@ struct job {
         char *path;
         bool is_from_folder; /* so it is passed over if it is no trace */
     } * files;
-    char *title;
+    char *title, *arguments; /* for a message, and for a command */
 };
 
 /* Lists the folders, and refuses a file that is named twice. Free the job also on failure. */

@@ -135,7 +135,7 @@ static void describe_places(struct output *output) {
 
 static bool write_trace(struct kineto *kineto, const struct kineto_file *file) {
     struct output output = {kineto, kineto->writer, file->rank >= 0 ? file->rank : UNKNOWN,
-                            .operators = writer_string(kineto->writer, "operators")};
+                            .operators = writer_string(kineto->writer, OPERATOR_DOMAIN)};
     int64_t epoch;
     if (kineto->earliest != INT64_MAX &&
         !__builtin_add_overflow(larger(file->base_time, 0), kineto->earliest, &epoch) &&

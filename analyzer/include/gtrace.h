@@ -115,6 +115,10 @@ typedef enum gtrace_filter {
 bool gtrace_set_filter(gtrace_trace *trace, gtrace_filter filter, int64_t value);
 void gtrace_set_kernel_filter(gtrace_trace *trace, const char *glob);
 
+/* Keeps what was launched inside the NVTX ranges of this name, or with `nth` from 1 up inside only
+ * that one of each process. A NULL name removes the filter. */
+void gtrace_set_range_filter(gtrace_trace *trace, const char *name, int64_t nth);
+
 bool gtrace_get_summary(gtrace_trace *trace, const gtrace_telemetry_summary **summary);
 bool gtrace_get_transfers(gtrace_trace *trace, const gtrace_direction_summary **rows,
                           size_t *count);

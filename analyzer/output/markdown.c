@@ -1,4 +1,5 @@
-/* GitHub-flavoured tables with every column under its own name, and reals to a readable length. */
+/* GitHub-flavoured tables with every column under its own name, and reals to a readable length. A
+ * brief one has the headings, columns and units of the table format. */
 #include <ctype.h>
 #include <math.h>
 #include <stdlib.h>
@@ -7,15 +8,26 @@
 #include "analyzer/output/numbers.h"
 #include "common/text.h"
 
-static void write_text(FILE *stream, const char *text) {
+enum { BRIEF_TEXT_WIDTH = 160 };
+
+static bool is_shown(const struct printer *printer, size_t column) {
+    return !printer->options.brief || printer->head->columns[column].rank > 0;
+}
+
+static void write_text(const struct printer *printer, const char *text) {
+    FILE *stream = printer->stream;
     char *safe = printable(text);
-    for (const char *c = safe; *c; c++) {
+    const char *end =
+        safe + (printer->options.brief ? prefix_that_fits(safe, strlen(safe), BRIEF_TEXT_WIDTH)
+                                       : strlen(safe));
+    for (const char *c = safe; c < end; c++) {
         bool within_word =
             c > safe && isalnum((unsigned char)c[-1]) && isalnum((unsigned char)c[1]);
         if (strchr("\\`*[]<>|~&$", *c) || (*c == '_' && !within_word))
             putc('\\', stream);
         putc(*c, stream);
     }
+    fputs(*end ? "…" : "", stream);
     free(safe);
 }
 
@@ -24,14 +36,20 @@ static void begin(struct printer *printer) {
     if (head->title)
         fprintf(printer->stream, "%s### %s\n\n", printer->tables ? "\n" : "", head->title);
     for (size_t i = 0; i < head->column_count; i++) {
+        if (!is_shown(printer, i))
+            continue;
         fputs("| ", printer->stream);
-        write_text(printer->stream, head->columns[i].name);
+        write_text(printer,
+                   printer->options.brief ? head->columns[i].heading : head->columns[i].name);
         putc(' ', printer->stream);
     }
     fputs("|\n", printer->stream);
     for (size_t i = 0; i < head->column_count; i++) {
+        if (!is_shown(printer, i))
+            continue;
         enum unit unit = head->columns[i].unit;
-        bool is_quantity = unit != UNIT_NONE && unit != UNIT_KERNEL_NAME && unit != UNIT_PROSE;
+        bool is_quantity = unit != UNIT_NONE && unit != UNIT_KERNEL_NAME && unit != UNIT_PROSE &&
+                           unit != UNIT_PARAGRAPH && unit != UNIT_COMMAND;
         fputs(is_quantity ? "| ---: " : "| --- ", printer->stream);
     }
     fputs("|\n", printer->stream);
@@ -40,10 +58,14 @@ static void begin(struct printer *printer) {
 static void row(struct printer *printer, const struct value *values) {
     char number[NUMBER_BYTES];
     for (size_t i = 0; i < printer->head->column_count; i++) {
+        if (!is_shown(printer, i))
+            continue;
         struct value value = values[i];
         fputs("| ", printer->stream);
         if (value.type == VALUE_TEXT)
-            write_text(printer->stream, value.text);
+            write_text(printer, value.text);
+        else if (value.type != VALUE_NULL && printer->options.brief)
+            fputs(scaled_number(value, printer->head->columns[i].unit, number), printer->stream);
         else if (value.type == VALUE_INTEGER)
             fputs(exact_number(value, number), printer->stream);
         else if (value.type == VALUE_REAL)
@@ -53,4 +75,9 @@ static void row(struct printer *printer, const struct value *values) {
     fputs("|\n", printer->stream);
 }
 
-const struct format_functions markdown_format = {begin, row, NULL, NULL};
+static void end(struct printer *printer) {
+    if (printer->head->omitted_rows)
+        fprintf(printer->stream, "\nAnd %zu more.\n", printer->head->omitted_rows);
+}
+
+const struct format_functions markdown_format = {begin, row, end, NULL};

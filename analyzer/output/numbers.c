@@ -88,6 +88,9 @@ const char *scaled_number(struct value number, enum unit unit, char text[NUMBER_
         return in_units(value, speeds, text);
     case UNIT_PER_SECOND:
         return in_units(value, rates, text);
+    case UNIT_CHANGE:
+        snprintf(text, NUMBER_BYTES, fabs(value) < 1e6 ? "%+.1f%%" : "%+.3g%%", 100 * value);
+        return text;
     case UNIT_FRACTION:
     case UNIT_SHARE:
         return as_percent(value, unit == UNIT_SHARE, text);

@@ -23,19 +23,25 @@ enum unit {
     UNIT_SHARE,       /* a fraction with a bar */
     UNIT_KERNEL_NAME, /* shown by its short name */
     UNIT_PROSE,       /* wrapped, not cut; only as the last column */
+    UNIT_BAR,         /* text that is never cut */
+    UNIT_CHANGE,      /* a signed fraction */
+    UNIT_PARAGRAPH,   /* wrapped under its row, after its heading */
+    UNIT_COMMAND,     /* likewise, but never broken */
 };
 
 struct column {
     const char *name;
     const char *heading; /* NULL keeps it out of the table format */
     enum unit unit;
-    int rank;    /* in a brief table: 1 stays longest as space runs out, and 0 is not shown */
-    bool is_key; /* repeated when a wide table continues below */
+    int rank;          /* in a brief table: 1 stays longest as space runs out, and 0 is not shown */
+    bool is_key;       /* repeated when a wide table continues below */
+    bool is_optional;  /* left out of the table format if it has no value */
+    bool starts_block; /* the table continues below from here, however wide the terminal */
 };
 
 struct table_head {
     const char *name, *title; /* NULL for a query's result */
-    const char *when_empty;
+    const char *when_empty, *note;
     const struct column *columns;
     size_t column_count, omitted_rows;
 };

@@ -13,7 +13,7 @@ struct layout {
     char **cells;
     char *heading;
     int natural_width, width;
-    bool is_text, has_values, shown;
+    bool is_text, has_values, shown, is_below;
 };
 
 static void begin(struct printer *printer) {
@@ -22,6 +22,8 @@ static void begin(struct printer *printer) {
         const struct column *column = &printer->head->columns[i];
         struct layout layout = {column, .heading = printable(column->heading)};
         layout.shown = column->heading && (!printer->options.brief || column->rank > 0);
+        layout.is_below = column->unit == UNIT_PARAGRAPH || column->unit == UNIT_COMMAND;
+        layout.shown &= !layout.is_below;
         arrput(layouts, layout);
     }
     printer->state = layouts;
@@ -30,7 +32,7 @@ static void begin(struct printer *printer) {
 static char *cell_text(struct value value, enum unit unit) {
     char number[NUMBER_BYTES];
     if (value.type == VALUE_NULL)
-        return formatted(unit == UNIT_SHARE ? "-       " : "-");
+        return formatted("%s", unit == UNIT_SHARE ? "-       " : unit == UNIT_PROSE ? "" : "-");
     if (value.type != VALUE_TEXT)
         return formatted("%s", scaled_number(value, unit, number));
     char *short_name = unit == UNIT_KERNEL_NAME ? short_kernel_name(value.text) : NULL;
@@ -43,7 +45,7 @@ static void row(struct printer *printer, const struct value *values) {
     struct layout *layouts = printer->state;
     for (ptrdiff_t i = 0; i < arrlen(layouts); i++) {
         struct layout *layout = &layouts[i];
-        if (!layout->shown)
+        if (!layout->shown && !layout->is_below)
             continue;
         char *text = cell_text(values[i], layout->column->unit);
         arrput(layout->cells, text);
@@ -59,8 +61,9 @@ static int64_t apply_cap(struct layout *layouts, int cap) {
     FOR_EACH (layout, layouts) {
         if (!layout->shown)
             continue;
-        int cells =
-            layout->is_text ? (int)smaller(layout->natural_width, cap) : layout->natural_width;
+        int cells = layout->is_text && layout->column->unit != UNIT_BAR
+                        ? (int)smaller(layout->natural_width, cap)
+                        : layout->natural_width;
         layout->width = (int)larger(cells, text_width(layout->heading, strlen(layout->heading)));
         total += layout->width + GAP;
     }
@@ -79,11 +82,10 @@ static bool drop_least_important(struct layout *layouts) {
 
 static void fit(struct layout *layouts, const struct print_options *options) {
     const int comfortable = (int)larger(NARROWEST_TEXT, options->width * 2 / 5);
-    if (options->brief) {
-        FOR_EACH (layout, layouts)
-            layout->shown &= layout->has_values;
-        while (apply_cap(layouts, comfortable) > options->width && drop_least_important(layouts)) {
-        }
+    FOR_EACH (layout, layouts)
+        layout->shown &= layout->has_values || !(options->brief || layout->column->is_optional);
+    while (options->brief && apply_cap(layouts, comfortable) > options->width &&
+           drop_least_important(layouts)) {
     }
     /* Names get all the room that is left, unless that is too little to be of use. */
     const int least = options->brief ? NARROWEST_TEXT : comfortable * 3 / 4;
@@ -150,6 +152,20 @@ static void print_line(const struct printer *printer, struct layout **block, ptr
     fputs(dimmed ? "\033[0m\n" : "\n", printer->stream);
 }
 
+static void print_paragraphs(const struct printer *printer, const struct layout *layouts,
+                             ptrdiff_t row) {
+    FOR_EACH (layout, layouts) {
+        if (!layout->is_below)
+            continue;
+        char *text = formatted("%s%s", layout->heading, layout->cells[row]);
+        put_wrapped(&(struct line){printer->stream, 0, GAP}, text,
+                    layout->column->unit == UNIT_COMMAND ? UNLIMITED_WIDTH
+                                                         : printer->options.width - GAP);
+        putc('\n', printer->stream);
+        free(text);
+    }
+}
+
 /* Prints the key columns, and as many others from `next` on as fit. Returns where to go on. */
 static ptrdiff_t print_block(const struct printer *printer, struct layout *layouts,
                              ptrdiff_t next) {
@@ -166,12 +182,16 @@ static ptrdiff_t print_block(const struct printer *printer, struct layout *layou
         if (!layouts[next].shown || layouts[next].column->is_key)
             continue;
         used += layouts[next].width + GAP;
-        if (used > printer->options.width && arrlen(block) > keys)
+        if ((used > printer->options.width || layouts[next].column->starts_block) &&
+            arrlen(block) > keys)
             break;
         arrput(block, &layouts[next]);
     }
-    for (ptrdiff_t row = -1; row < (ptrdiff_t)printer->rows; row++)
+    for (ptrdiff_t row = -1; row < (ptrdiff_t)printer->rows; row++) {
         print_line(printer, block, row);
+        if (row >= 0 && next == arrlen(layouts))
+            print_paragraphs(printer, layouts, row);
+    }
     arrfree(block);
     return next;
 }
@@ -187,20 +207,25 @@ static void print_title(const struct printer *printer) {
     putc('\n', printer->stream);
 }
 
+static void print_text(const struct printer *printer, const char *text) {
+    put_wrapped(&(struct line){.stream = printer->stream}, text, printer->options.width);
+    putc('\n', printer->stream);
+}
+
 static void end(struct printer *printer) {
     struct layout *layouts = printer->state;
     if (printer->head->title)
         print_title(printer);
     if (printer->rows == 0 && printer->head->when_empty) {
-        put_wrapped(&(struct line){.stream = printer->stream}, printer->head->when_empty,
-                    printer->options.width);
-        putc('\n', printer->stream);
+        print_text(printer, printer->head->when_empty);
     } else {
         fit(layouts, &printer->options);
         for (ptrdiff_t next = 0; next < arrlen(layouts);) {
             fputs(next ? "\n" : "", printer->stream);
             next = print_block(printer, layouts, next);
         }
+        if (printer->head->note)
+            print_text(printer, printer->head->note);
     }
     FOR_EACH (layout, layouts) {
         FOR_EACH (cell, layout->cells)

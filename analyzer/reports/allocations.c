@@ -1,12 +1,12 @@
-#include "analyzer/reports/call_index.h"
+#include "analyzer/links.h"
+#include "analyzer/range_filter.h"
 #include "analyzer/reports/heap_replay.h"
 #include "analyzer/reports/report.h"
 
 /* The stats count the window. What is live is followed from the trace's start. */
 struct tally {
-    const gtrace_trace *trace;
+    gtrace_trace *trace;
     struct heap_replay replay;
-    struct call_index *calls;
     gtrace_allocation_stats *stats; /* by group */
     int64_t *peaks;
 };
@@ -15,7 +15,9 @@ static bool apply(struct tally *tally, const struct memory_record *record) {
     struct heap_change change;
     if (!replay_apply(&tally->replay, record, &change))
         return false;
-    if (record->while_paused || !in_window(tally->trace, record->time))
+    uint32_t process = tally->trace->heaps[record->heap].process;
+    if (record->while_paused || !in_window(tally->trace, record->time) ||
+        !in_range(tally->trace, process, record->time))
         return true;
     gtrace_allocation_stats *stats = &tally->stats[change.group];
     tally->peaks[change.group] =
@@ -23,8 +25,8 @@ static bool apply(struct tally *tally, const struct memory_record *record) {
     stats->total_deallocations += record->operation == MEMORY_FREE;
     if (record->operation != MEMORY_ALLOCATE)
         return true;
-    int64_t latency = call_duration(&tally->calls, tally->trace->heaps[record->heap].process,
-                                    record->correlation);
+    int64_t latency =
+        duration_of(find_call_of(tally->trace, FAMILY_ALLOCATION, process, record->correlation));
     return gtrace_allocation_stats_record_allocation(stats, larger(record->bytes, 0),
                                                      change.outcome, ratio((double)latency, 1e6));
 }
@@ -61,8 +63,7 @@ bool gtrace_get_allocations(gtrace_trace *trace, const gtrace_allocation_stats *
     if (!trace_load(trace, LOAD_MEMORY) ||
         (trace->memory_records && !trace_load(trace, LOAD(API_CALLS))))
         return false;
-    struct tally tally = {trace, replay_begin(trace),
-                          .calls = index_calls(trace, FAMILY_ALLOCATION)};
+    struct tally tally = {trace, .replay = replay_begin(trace)};
     size_t groups = arrlenu(tally.replay.groups);
     tally.peaks = zeroed(groups, sizeof *tally.peaks);
     tally.stats = trace_keep(trace, zeroed(groups, sizeof *tally.stats));
@@ -86,7 +87,6 @@ bool gtrace_get_allocations(gtrace_trace *trace, const gtrace_allocation_stats *
         *count = kept;
     }
     replay_free(&tally.replay);
-    hmfree(tally.calls);
     free(tally.peaks);
     return done || fail_in(trace->path);
 }
@@ -101,9 +101,7 @@ static bool compute(gtrace_trace *trace, const struct report_options *options, s
 
 #define ALLOCATION(...) FIELD(gtrace_allocation_stats, __VA_ARGS__)
 static const struct field fields[] = {
-    ALLOCATION(device, "GPU", UNIT_NONE, .rank = 1, .is_key = true),
-    ALLOCATION(memory_kind, "memory", UNIT_NONE, .rank = 1, .is_key = true),
-    ALLOCATION(allocator, "allocator", UNIT_NONE, .rank = 1, .is_key = true),
+    HEAP_FIELDS(gtrace_allocation_stats),
     ALLOCATION(total_allocations, "allocs", UNIT_COUNT, .rank = 1),
     ALLOCATION(total_deallocations, "frees", UNIT_COUNT, .rank = 2),
     ALLOCATION(cache_hits, "pool hits", UNIT_COUNT),
@@ -118,8 +116,5 @@ static const struct field fields[] = {
     ALLOCATION(cumulative_allocated_bytes, "requested", UNIT_BYTES),
 };
 
-const struct report allocations_report = {
-    "allocations", "Allocations",
-    "No allocations were recorded (nsys needs --cuda-memory-usage=true, and PyTorch "
-    "profile_memory=True).",
-    compute, REPORT_LAYOUT(gtrace_allocation_stats, fields)};
+const struct report allocations_report = {"allocations", "Allocations", NO_ALLOCATIONS, compute,
+                                          REPORT_LAYOUT(gtrace_allocation_stats, fields)};

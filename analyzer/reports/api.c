@@ -43,8 +43,7 @@ static bool compute(gtrace_trace *trace, const struct report_options *options, s
         arrput(result, row);
     }
     SORT(result, compare_rows);
-    *rows = (struct rows){KEEP_VECTOR(trace, result), arrlenu(result)};
-    arrfree(result);
+    *rows = TAKE_ROWS(trace, result);
     free(groups);
     return done || fail_in(trace->path);
 }

@@ -1,4 +1,4 @@
-#include "analyzer/reports/call_index.h"
+#include "analyzer/links.h"
 #include "analyzer/reports/report.h"
 
 static const struct counter {
@@ -21,22 +21,20 @@ static bool add_bytes(gtrace_counter_stats *row, const struct event *event, int6
 }
 
 /* A call does not know its size, but the memory record that it caused does. */
-static bool add_block_bytes(const gtrace_trace *trace, enum call_family family,
+static bool add_block_bytes(gtrace_trace *trace, enum call_family family,
                             gtrace_counter_stats *row) {
     enum memory_operation operation = family == FAMILY_FREE ? MEMORY_FREE : MEMORY_ALLOCATE;
-    struct call_index *calls = index_calls(trace, family);
     bool done = true;
     FOR_EACH (record, trace->memory_records) {
         const struct event *call =
-            find_call(&calls, trace->heaps[record->heap].process, record->correlation);
+            find_call_of(trace, family, trace->heaps[record->heap].process, record->correlation);
         if (call && record->operation == operation && is_selected(trace, API_CALLS, call))
             done = done && add_bytes(row, call, record->bytes);
     }
-    hmfree(calls);
     return done;
 }
 
-static bool add_counter(const gtrace_trace *trace, const struct counter *counter,
+static bool add_counter(gtrace_trace *trace, const struct counter *counter,
                         gtrace_counter_stats **rows) {
     gtrace_counter_stats row = {counter->name, .total_bytes = UNKNOWN};
     struct samples samples = {0};

@@ -1,5 +1,7 @@
 #include "analyzer/reports/graph_history.h"
 
+#include "analyzer/range_filter.h"
+
 /* An imported trace has instantiate calls, but does not say which graph each one made. */
 struct process_graphs {
     int64_t untied_instantiations, graphs_without_origin;
@@ -12,16 +14,22 @@ static ptrdiff_t graph_index(struct graph_history *history, uint32_t process, ui
     return hmgeti(history->graphs, graph.key);
 }
 
-static void add_to_run(struct graph_history *history, const struct events *events,
-                       const struct event *work, bool is_node) {
-    uint64_t key = call_key(events, work);
-    if (hmgeti(history->runs, key) < 0) {
+/* A launch's nodes come together, so most of them belong to the run of the one before. */
+static void add_to_run(const gtrace_trace *trace, struct graph_history *history,
+                       enum event_kind kind, const struct event *work, ptrdiff_t *latest) {
+    uint64_t key = call_key(&trace->events[kind], work);
+    if (*latest < 0 || history->runs[*latest].key != key)
+        *latest = hmgeti(history->runs, key);
+    if (*latest < 0) {
         struct graph_run empty = {key, work->graph, UNKNOWN, UNKNOWN, .graph = -1};
         hmputs(history->runs, empty);
+        *latest = hmlen(history->runs) - 1;
     }
-    struct graph_run *run = hmgetp(history->runs, key);
-    run->records += is_node;
-    run->on_selected_stream |= events->places[work->place].selected;
+    struct graph_run *run = &history->runs[*latest];
+    run->records += kind != WHOLE_GRAPHS;
+    run->on_selected_stream |=
+        trace->streams[work->place].selected &&
+        !(trace->range_name && trace->events[kind].outside_range[work - trace->events[kind].items]);
     if (work->duration != UNKNOWN) {
         run->start = run->start == UNKNOWN ? work->start : smaller(run->start, work->start);
         run->end = larger(run->end, work->start + work->duration);
@@ -30,10 +38,11 @@ static void add_to_run(struct graph_history *history, const struct events *event
 
 /* A run belongs to the graph that its launch call named, or else to the one its records name. */
 static void find_runs(const gtrace_trace *trace, struct graph_history *history) {
+    ptrdiff_t latest = -1;
     for (int kind = 0; kind < GPU_WORK_KINDS; kind++)
         FOR_EACH (work, trace->events[kind].items)
             if (work->graph)
-                add_to_run(history, &trace->events[kind], work, kind != WHOLE_GRAPHS);
+                add_to_run(trace, history, kind, work, &latest);
     FOR_EACH (record, trace->graph_records) {
         struct graph_run *run =
             hmgetp_null(history->runs, id_pair(record->process, record->correlation));
@@ -74,7 +83,8 @@ static struct graph_step make_step(const gtrace_trace *trace, struct graph_histo
                                    const struct graph_record *record,
                                    struct process_graphs *process) {
     struct graph_step step = {record, -1, NEITHER, UNKNOWN,
-                              trace->processes[record->process].selected && !record->while_paused};
+                              trace->processes[record->process].selected && !record->while_paused &&
+                                  in_range(trace, record->process, record->time)};
     bool is_launch = record->action == GRAPH_LAUNCH && !record->while_paused;
     const struct graph_run *run =
         hmgetp_null(history->runs, id_pair(record->process, record->correlation));

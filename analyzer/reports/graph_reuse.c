@@ -1,48 +1,16 @@
-#include <inttypes.h>
-
 #include "analyzer/reports/graph_history.h"
+#include "analyzer/reports/intervals.h"
 #include "analyzer/reports/report.h"
-
-enum { INTERVAL_LIMIT = 1000000 };
-
-struct intervals {
-    int64_t from, to, length;
-    size_t count;
-};
-
-static void stretch(struct intervals *window, int64_t start, int64_t duration) {
-    if (start == UNKNOWN)
-        return;
-    window->from = smaller(window->from, start);
-    window->to = larger(window->to, start + larger(duration, 1));
-}
 
 /* An open end of the window is where the trace's GPU work and graph calls end. */
 static bool divide_window(const gtrace_trace *trace, int64_t every_ns, struct intervals *window) {
-    *window = (struct intervals){0};
-    for (int kind = 0; kind < GPU_WORK_KINDS; kind++)
-        FOR_EACH (work, trace->events[kind].items)
-            stretch(window, work->start, work->duration);
+    *window = NO_INTERVALS;
+    intervals_cover(window, 0, 0);
+    intervals_cover_gpu_work(window, trace);
     FOR_EACH (record, trace->graph_records)
         if (!record->while_paused)
-            stretch(window, record->time, 0);
-    int64_t from = trace->filters[GTRACE_FILTER_FROM_NS];
-    int64_t to = trace->filters[GTRACE_FILTER_TO_NS];
-    window->to = to != UNKNOWN ? to : larger(window->to, from);
-    window->from = smaller(from != UNKNOWN ? from : window->from, window->to);
-
-    int64_t span = larger(window->to - window->from, 1);
-    window->length = every_ns ? smaller(every_ns, span) : span;
-    int64_t count = (span - 1) / window->length + 1;
-    window->count = (size_t)count;
-    return count <= INTERVAL_LIMIT ||
-           fail("that interval gives %" PRId64 " rows, and the limit is %d; choose a longer one",
-                count, INTERVAL_LIMIT);
-}
-
-/* An event with invalid times counts only where there is no window. It goes to the first row. */
-static size_t interval_of(const struct intervals *window, int64_t time) {
-    return time == UNKNOWN ? 0 : (size_t)((time - window->from) / window->length);
+            intervals_cover(window, record->time, 0);
+    return intervals_divide(window, trace, every_ns, 1);
 }
 
 static bool count_steps(const gtrace_trace *trace, const struct graph_history *history,
@@ -50,8 +18,8 @@ static bool count_steps(const gtrace_trace *trace, const struct graph_history *h
     gtrace_graph_reuse total = graph_history_zero(history);
     size_t next = 0;
     for (size_t i = 0; i < window->count; i++) {
-        int64_t from = window->from + (int64_t)i * window->length;
-        int64_t to = from + smaller(window->length, window->to - from);
+        int64_t from = interval_start(window, i);
+        int64_t to = interval_start(window, i + 1);
         const gtrace_graph_reuse earlier = total;
         for (; next < arrlenu(history->steps) && history->steps[next].record->time < to; next++) {
             const struct graph_step *step = &history->steps[next];
@@ -129,5 +97,9 @@ static const struct field fields[] = {
     REUSE(graph_time_share, "of GPU time", UNIT_SHARE, .rank = 1),
 };
 
-const struct report graph_reuse_report = {"graph_reuse", "Graph reuse", "No CUDA graphs were used.",
-                                          compute, REPORT_LAYOUT(gtrace_graph_reuse, fields)};
+const struct report graph_reuse_report = {"graph_reuse",
+                                          "Graph reuse",
+                                          "No CUDA graphs were used.",
+                                          compute,
+                                          REPORT_LAYOUT(gtrace_graph_reuse, fields),
+                                          .takes_interval = true};

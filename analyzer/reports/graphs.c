@@ -1,4 +1,4 @@
-#include "analyzer/reports/call_index.h"
+#include "analyzer/links.h"
 #include "analyzer/reports/graph_history.h"
 #include "analyzer/reports/report.h"
 #include "analyzer/stats/mean.h"
@@ -17,9 +17,8 @@ struct group {
     bool in_view;
 };
 
-static bool add_steps(const gtrace_trace *trace, const struct graph_history *history,
+static bool add_steps(gtrace_trace *trace, const struct graph_history *history,
                       struct group *groups) {
-    struct call_index *calls = index_calls(trace, FAMILY_GRAPH_LAUNCH);
     bool done = true;
     FOR_EACH (step, history->steps) {
         const struct graph_record *record = step->record;
@@ -31,9 +30,8 @@ static bool add_steps(const gtrace_trace *trace, const struct graph_history *his
         done = done && graph_step_count(step, &group->row.reuse);
         if (record->action == GRAPH_LAUNCH)
             mean_add(step->temperature == COLD ? &group->cold_launch : &group->warm_launch,
-                     (double)call_duration(&calls, record->process, record->correlation));
+                     (double)duration_of(find_call(trace, record->process, record->correlation)));
     }
-    hmfree(calls);
     return done;
 }
 
@@ -85,11 +83,23 @@ static bool compute(gtrace_trace *trace, const struct report_options *options, s
             arrput(result, group->row);
     }
     SORT(result, compare_rows);
-    *rows = (struct rows){KEEP_VECTOR(trace, result), arrlenu(result)};
-    arrfree(result);
+    *rows = TAKE_ROWS(trace, result);
     free(groups);
     graph_history_free(&history);
     return done || fail_in(trace->path);
+}
+
+static bool compute_unreplayed(gtrace_trace *trace, const struct report_options *options,
+                               struct rows *rows) {
+    if (!compute(trace, options, rows))
+        return false;
+    const struct graph_row *all = rows->items;
+    struct graph_row *result = NULL;
+    for (size_t i = 0; i < rows->count; i++)
+        if (all[i].reuse.warm_reuses == 0)
+            arrput(result, all[i]);
+    *rows = TAKE_ROWS(trace, result);
+    return true;
 }
 
 #define GRAPH(...) FIELD(struct graph_row, __VA_ARGS__)
@@ -116,3 +126,10 @@ const struct report graphs_report = {
     compute,
     REPORT_LAYOUT(struct graph_row, fields),
     .is_ranked = true};
+
+const struct report unreplayed_graphs_report = {"unreplayed_graphs",
+                                                "Graphs never replayed",
+                                                "None is known.",
+                                                compute_unreplayed,
+                                                REPORT_LAYOUT(struct graph_row, fields),
+                                                .is_ranked = true};

@@ -5,12 +5,6 @@
 #include "common/text.h"
 #include "queries_sql.h"
 
-struct problem {
-    const char *code;
-    int64_t count;
-    const char *message;
-};
-
 static void add_if(struct problem **problems, const char *code, int64_t count,
                    const char *message) {
     if (count > 0)
@@ -90,7 +84,8 @@ static int compare_rows(const void *a, const void *b) {
 static bool compute(gtrace_trace *trace, const struct report_options *options, struct rows *rows) {
     (void)options;
     struct graph_history graphs;
-    if (!trace_load(trace, LOAD(API_CALLS) | LOAD_MEMORY) || !graph_history_build(trace, &graphs))
+    if (!trace_load(trace, LOAD_GPU_WORK | LOAD(API_CALLS) | LOAD_MEMORY) ||
+        !graph_history_build(trace, &graphs))
         return false;
     struct problem *problems = NULL;
     bool done = add_stored(trace, &problems) && add_unfinished(trace, &problems) &&
@@ -104,8 +99,7 @@ static bool compute(gtrace_trace *trace, const struct report_options *options, s
     add_if(&problems, "untied_graph_updates", graphs.untied_updates,
            "graph updates cannot be tied to a graph, so some warm reuses may really be cold");
     SORT(problems, compare_rows);
-    *rows = (struct rows){KEEP_VECTOR(trace, problems), arrlenu(problems)};
-    arrfree(problems);
+    *rows = TAKE_ROWS(trace, problems);
     graph_history_free(&graphs);
     return done || fail_in(trace->path);
 }

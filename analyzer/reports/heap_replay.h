@@ -44,3 +44,12 @@ void replay_advance(struct heap_replay *replay, int64_t time);
 
 bool replay_apply(struct heap_replay *replay, const struct memory_record *record,
                   struct heap_change *change);
+
+/* What the reports on memory share. */
+#define NO_ALLOCATIONS                                                                             \
+    "No allocations were recorded (nsys needs --cuda-memory-usage=true, and PyTorch "              \
+    "profile_memory=True)."
+#define HEAP_FIELDS(row_type)                                                                      \
+    FIELD(row_type, device, "GPU", UNIT_NONE, .rank = 1, .is_key = true),                          \
+        FIELD(row_type, memory_kind, "memory", UNIT_NONE, .rank = 1, .is_key = true),              \
+        FIELD(row_type, allocator, "allocator", UNIT_NONE, .rank = 1, .is_key = true)

@@ -13,23 +13,6 @@ static int compare_rows(const void *a, const void *b) {
     return compare_timings(&left->timing, left->name, &right->timing, right->name);
 }
 
-/* Overloads, and kernels of different namespaces, have only their full names to tell them apart. */
-static void lengthen_ambiguous_names(gtrace_kernel_stats *rows) {
-    struct {
-        const char *key;
-        int value;
-    } *uses = NULL;
-    FOR_EACH (row, rows) {
-        int count = row->short_name ? shget(uses, row->short_name) + 1 : 0;
-        if (count)
-            shput(uses, row->short_name, count);
-    }
-    FOR_EACH (row, rows)
-        if (row->short_name && shget(uses, row->short_name) > 1)
-            row->short_name = row->name;
-    shfree(uses);
-}
-
 static bool group_kernels(gtrace_trace *trace, gtrace_telemetry_summary *summary,
                           gtrace_kernel_stats **rows) {
     size_t name_count = arrlenu(trace->kernel_names);
@@ -49,7 +32,8 @@ static bool group_kernels(gtrace_trace *trace, gtrace_telemetry_summary *summary
     for (size_t id = 0; id < name_count; id++) {
         if (!groups[id].samples.events)
             continue;
-        gtrace_kernel_stats row = {trace->kernel_names[id].name, trace->kernel_names[id].short_name,
+        gtrace_kernel_stats row = {trace->kernel_names[id].name,
+                                   trace->kernel_names[id].distinct_name,
                                    .avg_occupancy = mean_of(groups[id].occupancy)};
         done &= samples_finish(&groups[id].samples, &row.timing);
         arrput(*rows, row);
@@ -89,7 +73,6 @@ bool gtrace_get_summary(gtrace_trace *trace, const gtrace_telemetry_summary **su
     gtrace_kernel_stats *rows = NULL;
     bool done = group_kernels(trace, &result, &rows);
     SORT(rows, compare_rows);
-    lengthen_ambiguous_names(rows);
     done = done && add_up(rows, &result);
     if (done) {
         result.per_kernel_stats = KEEP_VECTOR(trace, rows);

@@ -1,18 +1,24 @@
 #include "analyzer/reports/report.h"
 
 const struct report *const all_reports[] = {
-    &health_report,
-    &summary_report,
-    &kernels_report,
-    &transfers_report,
-    &allocations_report,
-    &graph_reuse_report,
-    &graphs_report,
-    &counters_report,
-    &api_report,
-    &ranges_report,
-    NULL,
+    &health_report,        &utilization_report,
+    &findings_report,      &summary_report,
+    &kernels_report,       &transfers_report,
+    &allocations_report,   &graph_reuse_report,
+    &graphs_report,        &unreplayed_graphs_report,
+    &counters_report,      &api_report,
+    &ranges_report,        &launches_report,
+    &gaps_report,          &longest_gaps_report,
+    &memory_report,        &memory_at_peak_report,
+    &memory_at_end_report, &memory_growth_report,
+    &ranks_report,         NULL,
 };
+
+struct rows take_rows(gtrace_trace *trace, void *vector, size_t count, size_t row_size) {
+    struct rows rows = {trace_keep_copy(trace, vector, count, row_size), count};
+    arrfree(vector);
+    return rows;
+}
 
 struct value field_value(const struct field *field, const void *row) {
     const void *cell = (const char *)row + field->offset;
@@ -28,21 +34,28 @@ void report_print(const struct report *report, struct rows rows, size_t top, boo
     size_t shown = report->is_ranked && top && top < rows.count ? top : rows.count;
     struct column *columns = zeroed(report->field_count, sizeof *columns);
     struct value *values = zeroed(report->field_count, sizeof *values);
-    for (size_t i = 0; i < report->field_count; i++)
-        columns[i] = report->fields[i].column;
+    size_t *chosen = zeroed(report->field_count, sizeof *chosen);
+    size_t count = 0;
+    for (size_t i = 0; i < report->field_count; i++) {
+        if (report->fields[i].column.name || printer->options.format == FORMAT_TABLE) {
+            columns[count] = report->fields[i].column;
+            chosen[count++] = i;
+        }
+    }
     char *when_empty = formatted("%s%s", is_filtered ? "With these filters: " : "",
                                  report->when_empty ? report->when_empty : "");
-    struct table_head head = {report->name, report->title,       when_empty,
-                              columns,      report->field_count, rows.count - shown};
+    struct table_head head = {report->name, report->title, when_empty,        report->note,
+                              columns,      count,         rows.count - shown};
     printer_begin(printer, &head);
     for (size_t row = 0; row < shown; row++) {
-        for (size_t i = 0; i < report->field_count; i++)
-            values[i] =
-                field_value(&report->fields[i], (const char *)rows.items + row * report->row_size);
+        for (size_t i = 0; i < count; i++)
+            values[i] = field_value(&report->fields[chosen[i]],
+                                    (const char *)rows.items + row * report->row_size);
         printer_row(printer, values);
     }
     printer_end(printer);
     free(when_empty);
+    free(chosen);
     free(values);
     free(columns);
 }

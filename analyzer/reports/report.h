@@ -11,7 +11,8 @@ struct field {
     size_t offset;
 };
 
-/* The rest of the arguments continue struct column, from its heading. */
+/* The rest of the arguments continue struct column, from its heading. A field with no name is
+ * only for people. */
 #define FIELD_AT(row_type, member, name, ...)                                                        \
     {                                                                                                \
         {name, .heading = __VA_ARGS__},                                                            \
@@ -37,6 +38,7 @@ struct value field_value(const struct field *field, const void *row);
 
 struct report_options {
     int64_t every_ns; /* 0 for the whole window */
+    bool fold;        /* range names that differ only in their numbers */
 };
 
 /* The rows belong to the trace. */
@@ -45,6 +47,10 @@ struct rows {
     size_t count;
 };
 
+/* Frees a vector, and gives its items as rows. */
+#define TAKE_ROWS(trace, vector) take_rows(trace, vector, arrlenu(vector), sizeof *(vector))
+struct rows take_rows(gtrace_trace *trace, void *vector, size_t count, size_t row_size);
+
 struct report {
     const char *name, *title;
     const char *when_empty;
@@ -52,14 +58,26 @@ struct report {
     const struct field *fields;
     size_t field_count, row_size;
     bool is_ranked; /* by time, so that its top rows mean something */
+    bool takes_interval;
+    const char *note;                   /* under the table */
+    const struct report *companions[3]; /* which `analyze -r` shows with it */
 };
 
 #define REPORT_LAYOUT(row_type, fields_array)                                                      \
     .fields = (fields_array), .field_count = COUNT_OF(fields_array), .row_size = sizeof(row_type)
 
-extern const struct report health_report, summary_report, kernels_report, transfers_report,
-    allocations_report, graph_reuse_report, graphs_report, counters_report, api_report,
-    ranges_report;
+extern const struct report health_report, utilization_report, findings_report, summary_report,
+    kernels_report, transfers_report, allocations_report, graph_reuse_report, graphs_report,
+    unreplayed_graphs_report, counters_report, api_report, ranges_report, launches_report,
+    gaps_report, longest_gaps_report, memory_report, memory_at_peak_report, memory_at_end_report,
+    memory_growth_report, ranks_report;
+
+/* A row of the health report. */
+struct problem {
+    const char *code;
+    int64_t count;
+    const char *message;
+};
 
 /* Every report, ending with NULL. */
 extern const struct report *const all_reports[];

@@ -2,42 +2,14 @@
 
 #include <math.h>
 
+#include "analyzer/stats/sort.h"
 #include "common/containers.h"
 #include "common/text.h"
-
-enum { RADIX_SORT_FROM = 512 };
 
 void samples_add(struct samples *samples, int64_t duration_or_unknown) {
     samples->events++;
     if (duration_or_unknown != UNKNOWN)
         arrput(samples->durations, duration_or_unknown);
-}
-
-static int compare_durations(const void *a, const void *b) {
-    return compare_integers(*(const int64_t *)a, *(const int64_t *)b);
-}
-
-/* A byte a pass, and only the bytes in use: several times faster than qsort on millions. */
-static void sort_durations(int64_t *values, size_t count) {
-    if (count < RADIX_SORT_FROM) {
-        qsort(values, count, sizeof *values, compare_durations);
-        return;
-    }
-    int64_t bits = 0;
-    for (size_t i = 0; i < count; i++)
-        bits |= values[i];
-    int64_t *sorted = zeroed(count, sizeof *sorted);
-    for (int shift = 0; shift < 64 && bits >> shift; shift += 8) {
-        size_t starts[256 + 1] = {0};
-        for (size_t i = 0; i < count; i++)
-            starts[(values[i] >> shift & 0xff) + 1]++;
-        for (int digit = 1; digit < 256; digit++)
-            starts[digit] += starts[digit - 1];
-        for (size_t i = 0; i < count; i++)
-            sorted[starts[values[i] >> shift & 0xff]++] = values[i];
-        memcpy(values, sorted, count * sizeof *values);
-    }
-    free(sorted);
 }
 
 size_t nearest_rank(double percent, size_t count) {
@@ -53,7 +25,7 @@ static bool summarize(int64_t *durations, size_t count, gtrace_timing *timing) {
     for (size_t i = 0; i < count; i++)
         if (!add_checked(&total, durations[i], "total_time_ns"))
             return false;
-    sort_durations(durations, count);
+    sort_integers(durations, count);
     long double mean = (long double)total / count;
     long double squares = 0;
     for (size_t i = 0; i < count; i++)

@@ -27,8 +27,7 @@ def nsys_export(path="export.sqlite", more=""):
 
 @needs_real_traces
 def test_the_independent_reader_agrees():
-    run(sys.executable, SHARED / "tools/check_reports.py", GTRACE, *TRACES.glob("kineto/*"), *TRACES.glob("nvprof/*"),
-        "-r", "summary,kernels,transfers,allocations,graph_reuse,counters,api")  # fmt: skip
+    run(sys.executable, SHARED / "tools/check_reports.py", GTRACE, *TRACES.glob("kineto/*"), *TRACES.glob("nvprof/*"))
 
 
 @needs_real_traces

@@ -9,7 +9,6 @@ import pytest
 from support import GTRACE, SHARED, TRACES, gtrace, needs_real_traces, query, report, run
 
 pytestmark = needs_real_traces
-REPORTS = "summary,kernels,transfers,allocations,graph_reuse,counters,api"
 TIMING = "count total_time_ns min_time_ns max_time_ns avg_time_ns median_time_ns stddev_time_ns"
 
 
@@ -35,7 +34,7 @@ def timing(row):
 
 def test_the_independent_reader_agrees():
     files = sorted(TRACES.glob("nsys/*"))
-    run(sys.executable, SHARED / "tools/check_reports.py", GTRACE, *files, "-r", REPORTS)
+    run(sys.executable, SHARED / "tools/check_reports.py", GTRACE, *files)
 
 
 @traces_with("cuda_gpu_kern_sum")
@@ -81,6 +80,23 @@ def test_copies(name):
 def test_ranges(name):
     ours = {f"{row[0] or ''}:{row[1]}": row[2:] for row in report("ranges", f"domain name {TIMING}", trace(name))}
     assert ours == {row["Range"]: timing(row) for row in expected(name, "nvtx_sum")}
+
+
+@traces_with("nvtx_kern_sum")
+def test_gpu_time_of_ranges(name):
+    theirs = {}
+    for row in expected(name, "nvtx_kern_sum"):
+        if row["NVTX Range"]:
+            figures = int(row["Kern Inst"]), int(row["Total Time (ns)"])
+            theirs[row["NVTX Range"]] = [a + b for a, b in zip(figures, theirs.get(row["NVTX Range"], (0, 0)))]
+    if name == "2022.2-mpi-saxpy-a100":  # nsys doubles the time, through the backtrace copies
+        theirs[":saxpy"][1] //= 2
+    ours = report("ranges", "domain name thread_kernel_count thread_gpu_time_ns", trace(name))
+    assert {f"{domain or ''}:{label}": [n, time] for domain, label, n, time in ours if n} == theirs
+
+
+def test_the_copy_bound_trace_is_called_so():
+    assert report("findings", "code", trace("2026.2-copy-bound-2proc-h100"))[0] == ("copy_bound",)
 
 
 @pytest.mark.parametrize("path", sorted(TRACES.glob("nsys/*")), ids=lambda path: path.stem)

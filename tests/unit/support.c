@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "analyzer/reports/report.h"
+#include "common/text.h"
 
 const struct gpu_limits hopper = {9, 0, 132, 32, 64, 1024, 65536, 65536, 49152, 233472};
 
@@ -74,7 +75,7 @@ static const char *kept(gtrace_trace *trace, sqlite3_str *text) {
 
 static const struct field *field_named(const struct report *report, const char *name) {
     size_t i = 0;
-    while (i < report->field_count && strcmp(report->fields[i].column.name, name) != 0)
+    while (i < report->field_count && compare_texts(report->fields[i].column.name, name) != 0)
         i++;
     assert_in_range(i, 0, report->field_count - 1);
     return &report->fields[i];

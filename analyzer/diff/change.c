@@ -1,0 +1,70 @@
+#include "analyzer/diff/change.h"
+
+#include <math.h>
+
+#include "common/containers.h"
+
+/* With many kernels compared at once, three would give false alarms. */
+#define STANDARD_ERRORS 4.5
+
+/* A few launches say little of their own noise. So each set is taken to have one more launch, this
+ * far from its mean. */
+#define ASSUMED_SPREAD 0.05
+
+struct moments {
+    double count, total, squares; /* of the distances from the mean */
+};
+
+/* Of `values`, or with `less` of their differences from those. */
+static struct moments moments_of(const int64_t *values, const int64_t *less) {
+    struct moments moments = {.count = (double)arrlen(values)};
+    for (ptrdiff_t i = 0; i < arrlen(values); i++)
+        moments.total += (double)(values[i] - (less ? less[i] : 0));
+    for (ptrdiff_t i = 0; i < arrlen(values); i++)
+        moments.squares +=
+            pow((double)(values[i] - (less ? less[i] : 0)) - moments.total / moments.count, 2);
+    return moments;
+}
+
+/* Widened as Student's distribution is, roughly, for a spread that few launches have measured. */
+static double variance_of_total(struct moments moments, double typical) {
+    if (moments.count == 0)
+        return 0;
+    return moments.squares * (1 + 12 / moments.count) + pow(ASSUMED_SPREAD * typical, 2);
+}
+
+struct change measure_change(const int64_t *base, const int64_t *new) {
+    struct moments before = moments_of(base, NULL);
+    struct moments after = moments_of(new, NULL);
+    double variance = variance_of_total(before, before.total / fmax(before.count, 1)) +
+                      variance_of_total(after, after.total / fmax(after.count, 1));
+    /* Two runs of one program launch the same sizes in the same order, which is then no noise. */
+    if (before.count == after.count && before.count > 0)
+        variance = fmin(variance, variance_of_total(moments_of(new, base),
+                                                    M_SQRT2 * before.total / before.count));
+    return (struct change){arrlen(base), arrlen(new), before.total, after.total, variance};
+}
+
+void change_add(struct change *sum, struct change part) {
+    sum->base_count += part.base_count;
+    sum->new_count += part.new_count;
+    sum->base_total += part.base_total;
+    sum->new_total += part.new_total;
+    sum->variance += part.variance;
+}
+
+int total_direction(struct change change, struct thresholds thresholds) {
+    double difference = change.new_total - change.base_total;
+    bool counts = fabs(difference) > thresholds.fraction * change.base_total &&
+                  fabs(difference) >= thresholds.nanoseconds &&
+                  fabs(difference) > STANDARD_ERRORS * sqrt(change.variance);
+    return counts ? (difference > 0) - (difference < 0) : 0;
+}
+
+int launch_direction(struct change change, struct thresholds thresholds) {
+    if (!change.base_count || !change.new_count)
+        return 0;
+    int direction = total_direction(change, thresholds);
+    change.new_total *= (double)change.base_count / (double)change.new_count;
+    return direction == total_direction(change, thresholds) ? direction : 0;
+}

@@ -1,0 +1,27 @@
+/* Whether a difference between two sets of durations is real, and large enough to matter. */
+#pragma once
+
+#include "common/base.h"
+
+/* Sums, which several changes can be added up in. Start from {0}. */
+struct change {
+    int64_t base_count, new_count;
+    double base_total, new_total;
+    double variance; /* of the difference of the totals */
+};
+
+struct thresholds {
+    double fraction, nanoseconds;
+};
+
+/* The vectors are in the order of the launches, and either may be empty. */
+struct change measure_change(const int64_t *base, const int64_t *new);
+
+void change_add(struct change *sum, struct change part);
+
+/* 1 if the total is larger, -1 if it is smaller, and 0 if that is noise or too little. */
+int total_direction(struct change change, struct thresholds thresholds);
+
+/* The same, where the time for each launch must have moved too: a longer run is no slower kernel,
+ * and nor are fewer, longer launches. */
+int launch_direction(struct change change, struct thresholds thresholds);

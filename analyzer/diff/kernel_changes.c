@@ -1,0 +1,222 @@
+#include <ctype.h>
+#include <math.h>
+
+#include "analyzer/diff/diff.h"
+#include "common/text.h"
+
+/* One kernel in one trace. */
+struct sightings {
+    const struct kernel_name *name;
+    int64_t *durations; /* by GPU, then in the order of the launches */
+    const struct shape *usual_shape;
+    struct sightings *match;
+};
+
+struct kernel_row {
+    const char *name, *short_name, *verdict;
+    int64_t base_count, new_count;
+    double base_time_ns, new_time_ns, base_avg_ns, new_avg_ns, change, avg_change;
+    int64_t base_registers, new_registers;
+    const char *base_shape, *new_shape, *note;
+    double difference;
+};
+
+/* By name id. */
+static struct sightings *gather(const gtrace_trace *trace) {
+    struct sightings *all = zeroed(arrlenu(trace->kernel_names), sizeof *all);
+    int64_t *uses = zeroed(arrlenu(trace->shapes), sizeof *uses);
+    const struct event *kernels = trace->events[KERNELS].items;
+    struct keyed *order = NULL;
+    FOR_EACH_SELECTED (kernel, trace, KERNELS)
+        if (kernel->duration != UNKNOWN)
+            arrput(order, ((struct keyed){kernel->start, .index = (uint32_t)(kernel - kernels)}));
+    sort_keyed(order, arrlenu(order));
+    FOR_EACH (item, order)
+        item->key = trace->streams[kernels[item->index].place].device;
+    sort_keyed(order, arrlenu(order));
+    FOR_EACH (item, order) {
+        const struct event *kernel = &kernels[item->index];
+        uint32_t id = kernel_name_of(trace, kernel)->first_id;
+        all[id].name = &trace->kernel_names[id];
+        arrput(all[id].durations, kernel->duration);
+        if (++uses[kernel->what] == 1
+                ? !all[id].usual_shape
+                : uses[kernel->what] > uses[all[id].usual_shape - trace->shapes])
+            all[id].usual_shape = &trace->shapes[kernel->what];
+    }
+    arrfree(order);
+    free(uses);
+    return all;
+}
+
+static char *exact_key(const struct kernel_name *name) {
+    return formatted("%s", name->name ? name->name : "");
+}
+
+/* Tools spell template arguments differently: "true" or "1", "3ul" or "3". */
+static char *loose_key(const struct kernel_name *name) {
+    const char *in = name->short_name ? name->short_name : "";
+    char *key = zeroed(strlen(in) + 1, 1);
+    for (char *out = key; *in;) {
+        size_t length = 0;
+        while (isalnum((unsigned char)in[length]) || in[length] == '_')
+            length++;
+        if (length == 4 && starts_with(in, "true"))
+            *out++ = '1';
+        else if (length == 5 && starts_with(in, "false"))
+            *out++ = '0';
+        else if (length)
+            out = mempcpy(out, in, isdigit((unsigned char)*in) ? strspn(in, "0123456789") : length);
+        else if (*in != ' ')
+            *out++ = *in;
+        in += length ? length : 1;
+    }
+    return key;
+}
+
+/* Matches the kernels that are still single, where a key belongs to just one on each side. */
+static void match_by(const struct diff *diff, struct sightings *const *sides,
+                     char *(*key_of)(const struct kernel_name *)) {
+    struct candidates {
+        char *key;
+        struct sightings *sides[SIDES];
+        int counts[SIDES];
+    } *candidates = NULL;
+    sh_new_arena(candidates);
+    for (int side = BASE; side < SIDES; side++) {
+        for (ptrdiff_t id = 0; id < arrlen(diff->traces[side]->kernel_names); id++) {
+            struct sightings *kernel = &sides[side][id];
+            if (!kernel->name || kernel->match)
+                continue;
+            struct candidates none = {.key = key_of(kernel->name)};
+            if (shgeti(candidates, none.key) < 0)
+                shputs(candidates, none);
+            struct candidates *entry = shgetp(candidates, none.key);
+            entry->sides[side] = kernel;
+            entry->counts[side]++;
+            free(none.key);
+        }
+    }
+    for (ptrdiff_t i = 0; i < shlen(candidates); i++) {
+        struct sightings **pair = candidates[i].sides;
+        if (candidates[i].counts[BASE] == 1 && candidates[i].counts[NEW] == 1) {
+            pair[BASE]->match = pair[NEW];
+            pair[NEW]->match = pair[BASE];
+        }
+    }
+    shfree(candidates);
+}
+
+static const char *describe_launches(gtrace_trace *keeper, struct kernel_row *row) {
+    sqlite3_str *note = sqlite3_str_new(NULL);
+    if (row->base_registers != row->new_registers && row->base_registers != UNKNOWN &&
+        row->new_registers != UNKNOWN)
+        sqlite3_str_appendf(note, "; registers %lld → %lld", (long long)row->base_registers,
+                            (long long)row->new_registers);
+    if (row->base_shape && row->new_shape && strcmp(row->base_shape, row->new_shape) != 0)
+        sqlite3_str_appendf(note, "; %s → %s", row->base_shape, row->new_shape);
+    const char *text =
+        sqlite3_str_length(note) ? trace_keep_text(keeper, sqlite3_str_value(note) + 2) : NULL;
+    sqlite3_free(sqlite3_str_finish(note));
+    return text;
+}
+
+static struct kernel_row compare_kernel(struct diff *diff, const struct sightings *base,
+                                        const struct sightings *new, struct change change) {
+    const struct kernel_name *name = base ? base->name : new->name;
+    struct kernel_row row = {name->name,
+                             name->distinct_name,
+                             base ? "removed" : "added",
+                             change.base_count,
+                             change.new_count,
+                             change.base_total,
+                             change.new_total,
+                             ratio(change.base_total, (double)change.base_count),
+                             ratio(change.new_total, (double)change.new_count),
+                             .base_registers = base ? base->usual_shape->registers : UNKNOWN,
+                             .new_registers = new ? new->usual_shape->registers : UNKNOWN,
+                             .base_shape = base ? base->usual_shape->text : NULL,
+                             .new_shape = new ? new->usual_shape->text : NULL,
+                             .difference = fabs(change.new_total - change.base_total)};
+    row.change = relative_change(row.base_time_ns, row.new_time_ns);
+    row.avg_change = relative_change(row.base_avg_ns, row.new_avg_ns);
+    row.note = describe_launches(diff->traces[BASE], &row);
+    if (!base || !new)
+        return row;
+    int direction = launch_direction(change, diff->thresholds);
+    row.verdict = diff_judge(diff, direction, row.short_name ? row.short_name : "", change);
+    if (!direction && (row.note || row.base_count != row.new_count))
+        row.verdict = "changed";
+    return row;
+}
+
+static int urgency(const struct kernel_row *row) {
+    return (strcmp(row->verdict, "slower") == 0) + (strcmp(row->verdict, "same") != 0);
+}
+
+static int compare_rows(const void *a, const void *b) {
+    const struct kernel_row *left = a;
+    const struct kernel_row *right = b;
+    int order = urgency(right) - urgency(left);
+    order = order ? order
+                  : (right->difference > left->difference) - (right->difference < left->difference);
+    return order ? order : compare_texts(left->name, right->name);
+}
+
+void diff_kernels(struct diff *diff, struct change *total, struct change *unmatched) {
+    struct sightings *sides[SIDES] = {gather(diff->traces[BASE]), gather(diff->traces[NEW])};
+    match_by(diff, sides, exact_key);
+    match_by(diff, sides, loose_key);
+    struct kernel_row *rows = NULL;
+    for (int side = BASE; side < SIDES; side++) {
+        for (ptrdiff_t id = 0; id < arrlen(diff->traces[side]->kernel_names); id++) {
+            const struct sightings *kernel = &sides[side][id];
+            if (!kernel->name || (side == NEW && kernel->match))
+                continue;
+            const struct sightings *base = side == BASE ? kernel : NULL;
+            const struct sightings *new = side == BASE ? kernel->match : kernel;
+            struct change change =
+                measure_change(base ? base->durations : NULL, new ? new->durations : NULL);
+            change_add(total, change);
+            if (!kernel->match)
+                change_add(unmatched, change);
+            struct kernel_row row = compare_kernel(diff, base, new, change);
+            diff->changed_kernels += urgency(&row) > 0;
+            arrput(rows, row);
+        }
+    }
+    for (int side = BASE; side < SIDES; side++) {
+        for (ptrdiff_t id = 0; id < arrlen(diff->traces[side]->kernel_names); id++)
+            arrfree(sides[side][id].durations);
+        free(sides[side]);
+    }
+    SORT(rows, compare_rows);
+    diff->tables[DIFF_KERNELS] = TAKE_ROWS(diff->traces[BASE], rows);
+}
+
+#define KERNEL(...) FIELD(struct kernel_row, __VA_ARGS__)
+static const struct field fields[] = {
+    KERNEL(name, NULL),
+    KERNEL(short_name, "kernel", UNIT_NONE, .rank = 1, .is_key = true),
+    KERNEL(verdict, "verdict", UNIT_NONE, .rank = 1),
+    KERNEL(base_count, "base count", UNIT_COUNT, .rank = 2),
+    KERNEL(new_count, "new count", UNIT_COUNT, .rank = 2),
+    KERNEL(base_time_ns, "base", UNIT_NS, .rank = 1),
+    KERNEL(new_time_ns, "new", UNIT_NS, .rank = 1),
+    KERNEL(change, "change", UNIT_CHANGE, .rank = 1),
+    KERNEL(base_avg_ns, NULL),
+    KERNEL(new_avg_ns, NULL),
+    KERNEL(avg_change, "per launch", UNIT_CHANGE, .rank = 3),
+    KERNEL(base_registers, NULL),
+    KERNEL(new_registers, NULL),
+    KERNEL(base_shape, NULL),
+    KERNEL(new_shape, NULL),
+    KERNEL(note, "launched with", UNIT_PROSE, .rank = 1),
+};
+
+const struct report kernel_changes_report = {"kernels",
+                                             "Kernels that changed",
+                                             "None.",
+                                             NULL,
+                                             REPORT_LAYOUT(struct kernel_row, fields),
+                                             .is_ranked = true};

@@ -1,0 +1,233 @@
+/* The sums: time in kernels and copies, peak memory, graph reuse and utilization. */
+#include "analyzer/diff/diff.h"
+#include "analyzer/output/numbers.h"
+#include "analyzer/reports/heap_replay.h"
+#include "analyzer/reports/utilization.h"
+#include "common/text.h"
+
+enum { LEAST_BYTES = 1000000 };
+
+struct time_row {
+    const char *what, *verdict;
+    int64_t base_count, new_count;
+    double base_time_ns, new_time_ns, change;
+    int64_t base_bytes, new_bytes;
+};
+
+/* Rows whose figures are pairs, by side. */
+
+struct memory_row {
+    int64_t device;
+    const char *memory_kind, *allocator, *verdict;
+    int64_t peaks[SIDES];
+    double change;
+};
+
+struct graph_row {
+    gtrace_graph_reuse sides[SIDES];
+};
+
+struct use_row {
+    int64_t device;
+    struct utilization_row sides[SIDES];
+};
+
+static void add_time(struct diff *diff, const char *what, struct change change, int direction,
+                     const int64_t *bytes, struct time_row **rows) {
+    struct time_row row = {what,
+                           diff_judge(diff, direction, what, change),
+                           change.base_count,
+                           change.new_count,
+                           change.base_total,
+                           change.new_total,
+                           relative_change(change.base_total, change.new_total),
+                           bytes ? bytes[BASE] : UNKNOWN,
+                           bytes ? bytes[NEW] : UNKNOWN};
+    if (row.base_count || row.new_count)
+        arrput(*rows, row);
+}
+
+/* Of whole graphs, memsets, or the copies of one direction. */
+static struct change change_of(const struct diff *diff, enum event_kind kind, const char *direction,
+                               int64_t *bytes) {
+    int64_t *durations[SIDES] = {0};
+    for (int side = BASE; side < SIDES; side++) {
+        const gtrace_trace *trace = diff->traces[side];
+        bytes[side] = UNKNOWN;
+        FOR_EACH_SELECTED (work, trace, kind) {
+            if (work->duration == UNKNOWN ||
+                (direction && compare_texts(trace->routes[work->what].direction, direction) != 0))
+                continue;
+            arrput(durations[side], work->duration);
+            if (bytes_of(&trace->events[kind], work) != UNKNOWN)
+                add_checked(&bytes[side], bytes_of(&trace->events[kind], work), "bytes");
+        }
+    }
+    struct change change = measure_change(durations[BASE], durations[NEW]);
+    arrfree(durations[BASE]);
+    arrfree(durations[NEW]);
+    return change;
+}
+
+static void compare_times(struct diff *diff, struct change kernels, struct change unmatched) {
+    struct time_row *rows = NULL;
+    int64_t bytes[SIDES];
+    change_add(&kernels, change_of(diff, WHOLE_GRAPHS, NULL, bytes));
+    add_time(diff, "all kernels", kernels, total_direction(kernels, diff->thresholds), NULL, &rows);
+    /* A renamed kernel that is slower, unless it only took work over from the others. */
+    int direction = total_direction(unmatched, diff->thresholds);
+    if (kernels.new_total - kernels.base_total < (unmatched.new_total - unmatched.base_total) / 2 &&
+        direction > 0)
+        direction = 0;
+    if (unmatched.base_count && unmatched.new_count)
+        add_time(diff, "removed and added kernels", unmatched, direction, NULL, &rows);
+    for (int kind = 1; kind <= COPY_UNIFIED_PEER;
+         kind = kind == 2 ? 8 : kind + 1) { /* arrays' kinds repeat names */
+        struct change change = change_of(diff, MEMCPYS, direction_name(kind), bytes);
+        add_time(diff, direction_name(kind), change, total_direction(change, diff->thresholds),
+                 bytes, &rows);
+    }
+    struct change change = change_of(diff, MEMSETS, NULL, bytes);
+    add_time(diff, "memsets", change, total_direction(change, diff->thresholds), bytes, &rows);
+    diff->tables[DIFF_TIMES] = TAKE_ROWS(diff->traces[BASE], rows);
+}
+
+static struct memory_row *row_for(struct memory_row **rows, const gtrace_allocation_stats *stats) {
+    FOR_EACH (row, *rows)
+        if (row->device == stats->device &&
+            compare_texts(row->memory_kind, stats->memory_kind) == 0 &&
+            compare_texts(row->allocator, stats->allocator) == 0)
+            return row;
+    arrput(*rows, ((struct memory_row){stats->device, stats->memory_kind, stats->allocator,
+                                       .peaks = {UNKNOWN, UNKNOWN}}));
+    return &arrlast(*rows);
+}
+
+/* A side with no such row may simply not have recorded allocations, so that is no regression. */
+static void judge_peak(struct diff *diff, struct memory_row *row) {
+    char numbers[SIDES][NUMBER_BYTES];
+    row->change = relative_change((double)row->peaks[BASE], (double)row->peaks[NEW]);
+    if (row->peaks[BASE] == UNKNOWN || row->peaks[NEW] == UNKNOWN)
+        return;
+    int64_t growth = row->peaks[NEW] - row->peaks[BASE];
+    bool counts = llabs(growth) >= LEAST_BYTES &&
+                  (double)llabs(growth) > diff->thresholds.fraction * (double)row->peaks[BASE];
+    row->verdict = !counts ? "same" : growth > 0 ? "larger" : "smaller";
+    if (counts && growth > 0 && diff->is_comparable)
+        diff_note(
+            diff, "regression",
+            formatted("peak %s memory: %s, up from %s", row->memory_kind ? row->memory_kind : "GPU",
+                      scaled_number(integer_value(row->peaks[NEW]), UNIT_BYTES, numbers[NEW]),
+                      scaled_number(integer_value(row->peaks[BASE]), UNIT_BYTES, numbers[BASE])));
+}
+
+static bool compare_memory(struct diff *diff) {
+    struct memory_row *rows = NULL;
+    bool done = true;
+    for (int side = BASE; side < SIDES; side++) {
+        const gtrace_allocation_stats *stats = NULL;
+        size_t count = 0;
+        done = done && gtrace_get_allocations(diff->traces[side], &stats, &count);
+        for (size_t i = 0; i < count; i++)
+            row_for(&rows, &stats[i])->peaks[side] = stats[i].peak_allocated_bytes;
+    }
+    FOR_EACH (row, rows)
+        judge_peak(diff, row);
+    diff->tables[DIFF_MEMORY] = TAKE_ROWS(diff->traces[BASE], rows);
+    return done;
+}
+
+static bool compare_graphs(struct diff *diff) {
+    struct graph_row row = {0};
+    bool any = false;
+    for (int side = BASE; side < SIDES; side++) {
+        const gtrace_graph_reuse *reuse;
+        size_t count;
+        if (!gtrace_get_graph_reuse(diff->traces[side], 0, &reuse, &count))
+            return false;
+        row.sides[side] = count ? *reuse : row.sides[side];
+        any |= count > 0;
+    }
+    diff->tables[DIFF_GRAPHS] =
+        (struct rows){trace_keep_copy(diff->traces[BASE], &row, 1, sizeof row), any};
+    return true;
+}
+
+static bool compare_utilization(struct diff *diff) {
+    const struct utilization_row absent = {UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN,
+                                           UNKNOWN, UNKNOWN, UNKNOWN, NULL};
+    struct rows sides[SIDES];
+    for (int side = BASE; side < SIDES; side++)
+        if (!utilization_report.compute(diff->traces[side], &(struct report_options){0},
+                                        &sides[side]))
+            return false;
+    /* GPUs are paired in their order: a CI job gets whichever is free. */
+    struct use_row *rows = NULL;
+    for (size_t i = 0; i < sides[BASE].count || i < sides[NEW].count; i++) {
+        struct use_row row;
+        for (int side = BASE; side < SIDES; side++)
+            row.sides[side] = i < sides[side].count
+                                  ? ((const struct utilization_row *)sides[side].items)[i]
+                                  : absent;
+        row.device = row.sides[i < sides[BASE].count ? BASE : NEW].device;
+        arrput(rows, row);
+    }
+    diff->tables[DIFF_UTILIZATION] = TAKE_ROWS(diff->traces[BASE], rows);
+    return true;
+}
+
+bool diff_totals(struct diff *diff, struct change kernels, struct change unmatched) {
+    compare_times(diff, kernels, unmatched);
+    return compare_memory(diff) && compare_graphs(diff) && compare_utilization(diff);
+}
+
+#define TIME(...) FIELD(struct time_row, __VA_ARGS__)
+static const struct field time_fields[] = {
+    TIME(what, "what", UNIT_NONE, .rank = 1, .is_key = true),
+    TIME(verdict, "verdict", UNIT_NONE, .rank = 1),
+    TIME(base_count, "base count", UNIT_COUNT, .rank = 2),
+    TIME(new_count, "new count", UNIT_COUNT, .rank = 2),
+    TIME(base_time_ns, "base", UNIT_NS, .rank = 1),
+    TIME(new_time_ns, "new", UNIT_NS, .rank = 1),
+    TIME(change, "change", UNIT_CHANGE, .rank = 1),
+    TIME(base_bytes, "base bytes", UNIT_BYTES, .rank = 3),
+    TIME(new_bytes, "new bytes", UNIT_BYTES, .rank = 3),
+};
+
+static const struct field memory_fields[] = {
+    HEAP_FIELDS(struct memory_row),
+    FIELD(struct memory_row, verdict, "verdict", UNIT_NONE, .rank = 1),
+    FIELD_AT(struct memory_row, peaks[BASE], "base_peak_bytes", "base", UNIT_BYTES, .rank = 1),
+    FIELD_AT(struct memory_row, peaks[NEW], "new_peak_bytes", "new", UNIT_BYTES, .rank = 1),
+    FIELD(struct memory_row, change, "change", UNIT_CHANGE, .rank = 1),
+};
+
+#define PAIR(row_type, member, heading, unit, importance)                                          \
+    FIELD_AT(row_type, sides[BASE].member, "base_" #member, heading, unit, .rank = (importance)),  \
+        FIELD_AT(row_type, sides[NEW].member, "new_" #member, "now", unit, .rank = (importance))
+
+static const struct field graph_fields[] = {
+    PAIR(struct graph_row, launches, "launches", UNIT_COUNT, 1),
+    PAIR(struct graph_row, cold_uploads, "cold uploads", UNIT_COUNT, 1),
+    PAIR(struct graph_row, warm_reuses, "warm reuses", UNIT_COUNT, 2),
+    PAIR(struct graph_row, graph_time_share, "of GPU time", UNIT_FRACTION, 1),
+};
+
+static const struct field use_fields[] = {
+    FIELD(struct use_row, device, "GPU", UNIT_NONE, .rank = 1, .is_key = true),
+    PAIR(struct use_row, span_ns, "span", UNIT_NS, 1),
+    PAIR(struct use_row, compute_ns, "compute", UNIT_NS, 2),
+    PAIR(struct use_row, communication_ns, "NCCL", UNIT_NS, 3),
+    PAIR(struct use_row, copy_ns, "copy", UNIT_NS, 3),
+    PAIR(struct use_row, idle_ns, "idle", UNIT_NS, 1),
+    PAIR(struct use_row, busy_share, "busy", UNIT_FRACTION, 1),
+};
+
+const struct report time_changes_report = {"times", "GPU time", NULL, NULL,
+                                           REPORT_LAYOUT(struct time_row, time_fields)};
+const struct report memory_changes_report = {"memory", "Peak memory", NULL, NULL,
+                                             REPORT_LAYOUT(struct memory_row, memory_fields)};
+const struct report graph_changes_report = {"graph_reuse", "Graph reuse", NULL, NULL,
+                                            REPORT_LAYOUT(struct graph_row, graph_fields)};
+const struct report utilization_changes_report = {"utilization", "Utilization", NULL, NULL,
+                                                  REPORT_LAYOUT(struct use_row, use_fields)};

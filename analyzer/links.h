@@ -1,0 +1,26 @@
+/* Finds the API call behind a record, by process and correlation id. */
+#pragma once
+
+#include "analyzer/trace.h"
+
+/* The calls must be loaded; filters do not apply. NULL if there is none. A driver call beneath a
+ * runtime call shares its id, and then this is the outer one. */
+const struct event *find_call(gtrace_trace *trace, uint32_t process, uint32_t correlation);
+
+/* The call that launched GPU work, if it has valid times. */
+static inline const struct event *launch_of(gtrace_trace *trace, const struct event *work) {
+    const struct event *call =
+        find_call(trace, trace->streams[work->place].process, work->correlation);
+    return call && call->duration != UNKNOWN ? call : NULL;
+}
+
+/* NULL unless the call is of that family. */
+static inline const struct event *find_call_of(gtrace_trace *trace, enum call_family family,
+                                               uint32_t process, uint32_t correlation) {
+    const struct event *call = find_call(trace, process, correlation);
+    return call && trace->strings[call->what].call_family == family ? call : NULL;
+}
+
+static inline int64_t duration_of(const struct event *event_or_null) {
+    return event_or_null ? event_or_null->duration : UNKNOWN;
+}

@@ -1,0 +1,176 @@
+/* Memory in use over time, and where it grows steadily. */
+#include "analyzer/reports/heap_replay.h"
+#include "analyzer/reports/intervals.h"
+#include "analyzer/reports/report.h"
+
+enum { DEFAULT_INTERVALS = 10, ROW_LIMIT = 10000000 };
+
+struct usage_row {
+    int64_t device;
+    const char *memory_kind, *allocator;
+    int64_t from_ns, to_ns, min_bytes, peak_bytes, end_bytes;
+    double peak_share; /* of the group's highest */
+};
+
+struct growth_row {
+    int64_t device;
+    const char *memory_kind, *allocator;
+    int64_t from_ns, to_ns, growth_bytes;
+    double bytes_per_second;
+};
+
+/* Rows by group and then by interval. */
+struct usage {
+    struct intervals intervals;
+    struct heap_replay replay;
+    struct usage_row *rows;
+    size_t groups;
+};
+
+static struct usage_row *row_at(const struct usage *usage, size_t group, size_t interval) {
+    return &usage->rows[group * usage->intervals.count + interval];
+}
+
+static void note_level(struct usage *usage, size_t group, size_t interval) {
+    struct usage_row *row = row_at(usage, group, interval);
+    row->end_bytes = usage->replay.groups[group].resident;
+    row->min_bytes = smaller(row->min_bytes, row->end_bytes);
+    row->peak_bytes = larger(row->peak_bytes, row->end_bytes);
+}
+
+static bool follow(const gtrace_trace *trace, struct usage *usage) {
+    const struct memory_record *records = trace->memory_records;
+    struct heap_change change;
+    size_t next = 0;
+    for (size_t interval = 0; interval < usage->intervals.count; interval++) {
+        int64_t from = interval_start(&usage->intervals, interval);
+        int64_t to = interval_start(&usage->intervals, interval + 1);
+        for (; next < arrlenu(records) && records[next].time < from; next++)
+            if (!replay_apply(&usage->replay, &records[next], &change))
+                return false;
+        replay_advance(&usage->replay, from);
+        for (size_t group = 0; group < usage->groups; group++) {
+            const struct heap *heap = usage->replay.groups[group].heap;
+            *row_at(usage, group, interval) = (struct usage_row){
+                heap->device, heap->memory_kind, heap->allocator, from, to, .min_bytes = INT64_MAX};
+            note_level(usage, group, interval);
+        }
+        for (; next < arrlenu(records) && records[next].time < to; next++) {
+            if (!replay_apply(&usage->replay, &records[next], &change))
+                return false;
+            if (!records[next].while_paused)
+                note_level(usage, change.group, interval);
+        }
+        replay_advance(&usage->replay, to - 1);
+        for (size_t group = 0; group < usage->groups; group++)
+            note_level(usage, group, interval);
+    }
+    return true;
+}
+
+static bool measure_usage(gtrace_trace *trace, int64_t every_ns, struct usage *usage) {
+    *usage = (struct usage){.intervals = NO_INTERVALS};
+    if (!trace_load(trace, LOAD_MEMORY | LOAD_GPU_WORK))
+        return false;
+    intervals_cover_gpu_work(&usage->intervals, trace);
+    FOR_EACH (record, trace->memory_records)
+        if (!record->while_paused)
+            intervals_cover(&usage->intervals, record->time, 0);
+    usage->replay = replay_begin(trace);
+    usage->groups = arrlenu(usage->replay.groups);
+    bool done = intervals_divide(&usage->intervals, trace, every_ns, DEFAULT_INTERVALS) &&
+                (usage->groups * usage->intervals.count <= ROW_LIMIT ||
+                 fail("that interval gives too many rows; choose a longer one"));
+    if (done) {
+        usage->rows =
+            trace_keep(trace, zeroed(usage->groups * usage->intervals.count, sizeof *usage->rows));
+        done = follow(trace, usage);
+    }
+    replay_free(&usage->replay);
+    return done || fail_in(trace->path);
+}
+
+static bool compute_usage(gtrace_trace *trace, const struct report_options *options,
+                          struct rows *rows) {
+    struct usage usage;
+    if (!measure_usage(trace, options->every_ns, &usage))
+        return false;
+    *rows = (struct rows){usage.rows, 0};
+    for (size_t group = 1; group < usage.groups; group++) {
+        int64_t peak = 0;
+        for (size_t i = 0; i < usage.intervals.count; i++)
+            peak = larger(peak, row_at(&usage, group, i)->peak_bytes);
+        for (size_t i = 0; peak && i < usage.intervals.count; i++) {
+            struct usage_row *row = row_at(&usage, group, i);
+            row->peak_share = ratio((double)row->peak_bytes, (double)peak);
+            usage.rows[rows->count++] = *row;
+        }
+    }
+    return true;
+}
+
+/* Growth is steady if the low point rises in most intervals and falls in none. The first is
+ * start-up, and the last may hold the clean-up. */
+static bool compute_growth(gtrace_trace *trace, const struct report_options *options,
+                           struct rows *rows) {
+    (void)options;
+    struct usage usage;
+    if (!measure_usage(trace, 0, &usage))
+        return false;
+    struct growth_row *result = NULL;
+    for (size_t group = 1; group < usage.groups && usage.intervals.count == DEFAULT_INTERVALS;
+         group++) {
+        const struct usage_row *first = row_at(&usage, group, 1);
+        const struct usage_row *last = row_at(&usage, group, DEFAULT_INTERVALS - 2);
+        int rises = 0;
+        bool falls = false;
+        for (const struct usage_row *row = first; row < last; row++) {
+            rises += row[1].min_bytes > row->min_bytes;
+            falls |= row[1].min_bytes < row->min_bytes;
+        }
+        int64_t growth = last->min_bytes - first->min_bytes;
+        if (!falls && 3 * rises > 2 * (last - first))
+            arrput(result, ((struct growth_row){first->device, first->memory_kind, first->allocator,
+                                                first->from_ns, last->from_ns, growth,
+                                                (double)growth * 1e9 /
+                                                    (double)(last->from_ns - first->from_ns)}));
+    }
+    *rows = TAKE_ROWS(trace, result);
+    return true;
+}
+
+#define USAGE(...) FIELD(struct usage_row, __VA_ARGS__)
+static const struct field usage_fields[] = {
+    HEAP_FIELDS(struct usage_row),
+    USAGE(from_ns, "from", UNIT_INSTANT, .is_key = true),
+    USAGE(to_ns, NULL),
+    USAGE(min_bytes, "low", UNIT_BYTES),
+    USAGE(end_bytes, "at end", UNIT_BYTES),
+    USAGE(peak_bytes, "peak", UNIT_BYTES),
+    USAGE(peak_share, "of highest", UNIT_SHARE),
+};
+
+#define GROWTH(...) FIELD(struct growth_row, __VA_ARGS__)
+static const struct field growth_fields[] = {
+    HEAP_FIELDS(struct growth_row),
+    GROWTH(from_ns, "from", UNIT_INSTANT),
+    GROWTH(to_ns, "to", UNIT_INSTANT),
+    GROWTH(growth_bytes, "growth", UNIT_BYTES),
+    GROWTH(bytes_per_second, "rate", UNIT_BYTES_PER_SECOND),
+};
+
+const struct report memory_report = {
+    "memory",
+    "Memory over time",
+    NO_ALLOCATIONS,
+    compute_usage,
+    REPORT_LAYOUT(struct usage_row, usage_fields),
+    .takes_interval = true,
+    .companions = {&memory_at_peak_report, &memory_at_end_report, &memory_growth_report},
+    .note = "CUPTI does not see inside a framework's own cache: `driver` rows show what PyTorch "
+            "has reserved, not its "
+            "tensors. For those, analyze a torch.profiler trace made with profile_memory=True."};
+
+const struct report memory_growth_report = {"memory_growth", "Steady growth",
+                                            "No memory grows steadily.", compute_growth,
+                                            REPORT_LAYOUT(struct growth_row, growth_fields)};

@@ -1,0 +1,22 @@
+#pragma once
+
+#include "analyzer/reports/timeline.h"
+
+struct utilization_row {
+    int64_t device, span_ns, compute_ns, communication_ns, copy_ns, idle_ns;
+    double busy_share;
+    const char *bar;
+};
+
+struct utilization_row utilization_of(gtrace_trace *trace, const struct lane *lane);
+
+/* The fields of a row type that has one of these as `use`. */
+#define USE_FIELD(row_type, member, ...) FIELD_AT(row_type, use.member, #member, __VA_ARGS__)
+#define UTILIZATION_FIELDS(row_type)                                                               \
+    USE_FIELD(row_type, span_ns, "span", UNIT_NS, .rank = 2),                                      \
+        USE_FIELD(row_type, compute_ns, "█ compute", UNIT_NS, .rank = 1),                          \
+        USE_FIELD(row_type, communication_ns, "▓ NCCL", UNIT_NS, .rank = 1),                       \
+        USE_FIELD(row_type, copy_ns, "▒ copy", UNIT_NS, .rank = 1),                                \
+        USE_FIELD(row_type, idle_ns, "· idle", UNIT_NS, .rank = 1),                                \
+        USE_FIELD(row_type, busy_share, "busy", UNIT_FRACTION, .rank = 3),                         \
+        FIELD_AT(row_type, use.bar, NULL, "", UNIT_BAR, .rank = 1)
