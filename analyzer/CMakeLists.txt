@@ -1,15 +1,19 @@
-file(GLOB sources CONFIGURE_DEPENDS *.c diff/*.c findings/*.c import/*.c output/*.c reports/*.c stats/*.c)
+file(GLOB sources CONFIGURE_DEPENDS *.c diff/*.c export/*.c findings/*.c import/*.c output/*.c reports/*.c stats/*.c)
 file(GLOB queries CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/queries/*.sql")
 add_library(gtrace_analyzer OBJECT ${sources})
-embed_sql(gtrace_analyzer queries_sql ${queries})
+embed_files(gtrace_analyzer queries_sql ${queries})
+file(GLOB page_files CONFIGURE_DEPENDS export/page/*)
+embed_files(gtrace_analyzer page_files ${page_files})
 write_call_names("${CMAKE_CURRENT_BINARY_DIR}/generated")
 target_include_directories(gtrace_analyzer PUBLIC include)
 target_link_libraries(gtrace_analyzer PUBLIC gtrace_schema deps::csv deps::yajl deps::zlib)
 
 add_library(libgtrace SHARED)
 set_target_properties(libgtrace PROPERTIES
-  OUTPUT_NAME gtrace SOVERSION 1 LINKER_LANGUAGE C PUBLIC_HEADER include/gtrace.h)
-target_include_directories(libgtrace INTERFACE include)
+  OUTPUT_NAME gtrace EXPORT_NAME gtrace SOVERSION 1
+  LINKER_LANGUAGE C PUBLIC_HEADER "${CMAKE_CURRENT_SOURCE_DIR}/include/gtrace.h")
+target_include_directories(libgtrace INTERFACE
+  "$<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>" "$<INSTALL_INTERFACE:include>")
 target_link_libraries(libgtrace PRIVATE gtrace_analyzer)
 target_link_options(libgtrace PRIVATE
   "-Wl,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/libgtrace.map")
@@ -22,6 +26,3 @@ add_executable(gtrace ${commands} ${recording_commands})
 target_link_libraries(gtrace PRIVATE gtrace_analyzer $<TARGET_NAME_IF_EXISTS:gtrace_collect>)
 # So that tests/gpu/pack can put the libraries beside it.
 set_target_properties(gtrace PROPERTIES BUILD_RPATH "$ORIGIN/../lib")
-
-install(TARGETS gtrace RUNTIME DESTINATION bin)
-install(TARGETS libgtrace)

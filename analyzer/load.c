@@ -56,7 +56,7 @@ static const char *text_at(const struct loader *loader, int column) {
 
 static void read_process(struct loader *loader) {
     struct process process = {integer_at(loader, 1), integer_at(loader, 2),
-                              .end = time_at(loader, 3)};
+                              .end = time_at(loader, 3), .command = text_at(loader, 4)};
     APPEND_BY_ID(loader, loader->trace->processes, process);
 }
 
@@ -66,7 +66,8 @@ static uint32_t process_at(struct loader *loader, int column) {
 
 static struct place place_in(struct loader *loader) {
     return (struct place){process_at(loader, 1), integer_at(loader, 2),
-                          .stream = integer_at(loader, 3), .sm_count = integer_at(loader, 4)};
+                          .stream = integer_at(loader, 3), .sm_count = integer_at(loader, 4),
+                          .name = text_at(loader, 5)};
 }
 
 static void read_stream(struct loader *loader) {

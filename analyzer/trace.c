@@ -4,6 +4,7 @@
 
 #include "analyzer/range_filter.h"
 #include "common/text.h"
+#include "queries_sql.h"
 
 // NOLINTNEXTLINE(misc-redundant-expression)
 static_assert(GTRACE_UNKNOWN == UNKNOWN, "one representation of unknown");
@@ -77,6 +78,14 @@ void gtrace_set_range_filter(gtrace_trace *trace, const char *name, int64_t nth)
     free(trace->range_name);
     trace->range_name = name ? formatted("%s", name) : NULL;
     trace->range_nth = larger(nth, 0);
+}
+
+char *trace_overview(const gtrace_trace *trace) {
+    sqlite3_stmt *row = NULL;
+    bool found = database_prepare(trace->db, sql_overview, &row) && sqlite3_step(row) == SQLITE_ROW;
+    char *line = formatted("%s", found && column_text(row, 0) ? column_text(row, 0) : "");
+    sqlite3_finalize(row);
+    return line;
 }
 
 static void append_option(sqlite3_str *text, const char *option, const char *value) {

@@ -13,6 +13,7 @@
 
 struct process {
     int64_t pid, rank, end;
+    const char *command;
     bool selected, has_captures;
     struct keyed *range_edges; /* see range_filter.c */
     size_t latest_call;        /* see links.c */
@@ -26,6 +27,7 @@ struct place {
         int64_t stream, tid;
     };
     int64_t sm_count;
+    const char *name; /* of a thread */
     bool selected;
 };
 
@@ -155,6 +157,9 @@ void *trace_keep_copy(gtrace_trace *trace, const void *items, size_t count, size
 #define KEEP_VECTOR(trace, vector) trace_keep_copy(trace, vector, arrlenu(vector), sizeof *(vector))
 
 void trace_select(gtrace_trace *trace);
+
+/* One line: the GPUs, the number of processes and the command, as far as they are known. */
+char *trace_overview(const gtrace_trace *trace);
 
 /* The inputs and filters as the arguments of a command. */
 char *trace_arguments(const gtrace_trace *trace);

@@ -54,7 +54,15 @@ static void append_range_condition(gtrace_trace *trace, const struct view *view,
         sqlite3_str_appendf(text, " AND in_range(process_id, %s)", view->time_column);
 }
 
-bool view_select(gtrace_trace *trace, const struct view *view, sqlite3_stmt **query) {
+const struct view *view_named(const char *name) {
+    const struct view *view = all_views;
+    while (view->name && strcmp(view->name, name) != 0)
+        view++;
+    return view;
+}
+
+bool view_select(gtrace_trace *trace, const struct view *view, const char *columns,
+                 sqlite3_stmt **query) {
     const struct {
         const char *column, *comparison;
     } conditions[FILTER_COUNT] = {
@@ -69,7 +77,7 @@ bool view_select(gtrace_trace *trace, const struct view *view, sqlite3_stmt **qu
         [GTRACE_FILTER_STREAM] = {view->has_stream ? "stream" : NULL, "="},
     };
     sqlite3_str *text = sqlite3_str_new(NULL);
-    sqlite3_str_appendf(text, "SELECT * FROM %s v WHERE 1", view->name);
+    sqlite3_str_appendf(text, "SELECT %s FROM %s v WHERE 1", columns, view->name);
     for (int i = 0; i < FILTER_COUNT; i++)
         if (conditions[i].column && trace->filters[i] != UNKNOWN)
             sqlite3_str_appendf(text, " AND %s %s %lld", conditions[i].column,

@@ -12,5 +12,8 @@ struct view {
 /* Ends with a NULL name. */
 extern const struct view all_views[];
 
-/* Prepares a query for the rows that the filters keep. */
-bool view_select(gtrace_trace *trace, const struct view *view, sqlite3_stmt **query);
+const struct view *view_named(const char *name);
+
+/* Prepares a query for the rows that the filters keep. In `columns` the view is `v`. */
+bool view_select(gtrace_trace *trace, const struct view *view, const char *columns,
+                 sqlite3_stmt **query);

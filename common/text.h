@@ -19,6 +19,7 @@ size_t prefix_that_fits(const char *text, size_t length, int width);
 char *shell_quoted(const char *text);
 
 bool starts_with(const char *text, const char *prefix);
+bool ends_with(const char *text, const char *suffix);
 
 /* Orders as strcmp, with NULL first. */
 int compare_texts(const char *a, const char *b);

@@ -1,12 +1,17 @@
--- The line above the default screen: the command, the number of processes, and the GPUs in use.
+-- The line above the default screen: the GPUs in use, the number of processes, and the command.
 WITH used AS (
     SELECT DISTINCT g.device FROM raw_streams s JOIN raw_gpus g ON g.id = s.gpu_id
 ), models AS (
-    SELECT CASE count(*) WHEN 1 THEN '' ELSE count(*) || ' x ' END || coalesce(name, 'GPU') AS model
+    SELECT CASE count(*) WHEN 1 THEN name ELSE count(*) || coalesce(' x ' || name, ' GPUs') END
+           AS model
     FROM devices JOIN used USING (device)
     GROUP BY name
 )
-SELECT coalesce((SELECT value FROM meta WHERE key = 'command'),
-                (SELECT command FROM processes WHERE command IS NOT NULL)),
-       (SELECT nullif(nullif(count(*), 1), 0) || ' processes' FROM processes),
-       (SELECT group_concat(model, ', ') FROM models);
+SELECT group_concat(part, ' · ') FROM (
+    SELECT group_concat(model, ', ') AS part FROM models
+    UNION ALL
+    SELECT nullif(nullif(count(*), 1), 0) || ' processes' FROM processes
+    UNION ALL
+    SELECT coalesce((SELECT value FROM meta WHERE key = 'command'),
+                    (SELECT command FROM processes WHERE command IS NOT NULL))
+);

@@ -1,6 +1,7 @@
 #include "schema/events.h"
 
 #include <stdio.h>
+#include <string.h>
 
 int64_t time_since(int64_t time, int64_t zero) {
     int64_t since;
@@ -51,6 +52,13 @@ const char *direction_name(int64_t copy_kind) {
         [COPY_UNIFIED_PEER] = "unified_device_to_device",
     };
     return NAME_AT(names, copy_kind);
+}
+
+int64_t copy_kind_named(const char *direction) {
+    for (int kind = 1; direction && kind <= COPY_UNIFIED_PEER; kind = kind == 2 ? 8 : kind + 1)
+        if (strcmp(direction_name(kind), direction) == 0)
+            return kind;
+    return 0;
 }
 
 const char *memory_kind_name(int64_t kind) {

@@ -114,6 +114,7 @@ const char *uuid_text(const uint8_t uuid[UUID_BYTES], char text[UUID_TEXT_BYTES]
 
 /* The spellings in the views. NULL for a number that has none. */
 const char *direction_name(int64_t copy_kind);
+int64_t copy_kind_named(const char *direction); /* 0 if there is none */
 const char *memory_kind_name(int64_t kind);
 const char *allocator_name(int64_t allocator);
 const char *synchronization_name(int64_t cupti_type);

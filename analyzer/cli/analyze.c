@@ -1,8 +1,8 @@
 #include "analyzer/cli/commands.h"
 #include "analyzer/cli/options.h"
 #include "analyzer/reports/report.h"
+#include "common/progress.h"
 #include "common/text.h"
-#include "queries_sql.h"
 
 enum { OPTION_TOP = FIRST_LONG_OPTION, OPTION_EVERY, OPTION_FOLD };
 enum { SCREEN_KERNELS = 10, SCREEN_OTHERS = 5, TABLE_ROWS = 20 };
@@ -38,18 +38,13 @@ static void choose(struct arguments *arguments, const struct report *report) {
 }
 
 static void choose_by_name(struct argp_state *state, const char *name) {
-    bool found = false;
-    char known[512] = "all";
-    char *out = known + strlen(known);
-    for (const struct report *const *report = all_reports; *report; report++) {
-        out += sprintf(out, ", %s", (*report)->name);
-        if (strcmp(name, "all") == 0 || strcmp(name, (*report)->name) == 0) {
-            choose(state->input, *report);
-            found = true;
-        }
-    }
-    if (!found)
-        argp_error(state, "there is no report '%s'; choose from %s", name, known);
+    const char *names[32] = {"all"};
+    for (size_t i = 0; all_reports[i]; i++)
+        names[i + 1] = all_reports[i]->name;
+    int chosen = parse_choice(state, "report", names, name);
+    for (int i = 0; all_reports[i]; i++)
+        if (chosen == 0 || chosen == i + 1)
+            choose(state->input, all_reports[i]);
 }
 
 static void complete_choice(struct argp_state *state, struct arguments *arguments) {
@@ -131,24 +126,16 @@ static const struct argp parser = {
     .children = (const struct argp_child[]){
         {&format_parser, 0, NULL, 0}, {&selection_parser, 0, "Filters:", 1}, {0}}};
 
-static bool print_overview(const gtrace_trace *trace, int width) {
-    sqlite3_stmt *row;
-    if (!database_prepare(trace->db, sql_overview, &row))
-        return false;
-    if (sqlite3_step(row) == SQLITE_ROW) {
-        /* The command comes last, as it is what may be cut. */
-        const char *parts[] = {column_text(row, 2), column_text(row, 1), column_text(row, 0)};
-        sqlite3_str *line = sqlite3_str_new(NULL);
-        sqlite3_str_appendall(line, *basename(trace->path) ? basename(trace->path) : trace->path);
-        for (size_t i = 0; i < COUNT_OF(parts); i++)
-            sqlite3_str_appendf(line, parts[i] ? " · %s" : "", parts[i]);
-        char *text = printable(sqlite3_str_value(line));
-        size_t length = prefix_that_fits(text, strlen(text), width - 1);
-        printf("%.*s%s\n\n", (int)length, text, text[length] ? "…" : "");
-        free(text);
-        sqlite3_free(sqlite3_str_finish(line));
-    }
-    return database_finish(row);
+static void print_overview(const gtrace_trace *trace, int width) {
+    char *overview = trace_overview(trace);
+    const char *name = *basename(trace->path) ? basename(trace->path) : trace->path;
+    char *line = formatted(*overview ? "%s · %s" : "%s", name, overview);
+    char *text = printable(line);
+    size_t length = prefix_that_fits(text, strlen(text), width - 1);
+    printf("%.*s%s\n\n", (int)length, text, text[length] ? "…" : "");
+    free(text);
+    free(line);
+    free(overview);
 }
 
 static size_t top_rows(const struct arguments *arguments, const struct report *report) {
@@ -164,9 +151,10 @@ static bool analyze(gtrace_trace *trace, struct arguments *arguments) {
     FOR_EACH (chosen, arguments->chosen)
         if (!chosen->report->compute(trace, &arguments->report, &chosen->rows))
             return false;
+    progress_end();
     bool brief = arguments->print.brief;
-    if (brief && !print_overview(trace, arguments->print.width))
-        return fail_in(trace->path);
+    if (brief)
+        print_overview(trace, arguments->print.width);
     struct printer *printer = printer_open(stdout, &arguments->print);
     FOR_EACH (chosen, arguments->chosen) {
         const struct report *report = chosen->report;
@@ -180,7 +168,7 @@ static bool analyze(gtrace_trace *trace, struct arguments *arguments) {
 
 int command_analyze(int argc, char **argv) {
     struct arguments arguments = {.print.width = terminal_width(DEFAULT_WIDTH), .top = UNKNOWN};
-    argp_parse(&parser, argc, argv, 0, NULL, &arguments);
+    parse_arguments(&parser, argc, argv, 0, &arguments);
     gtrace_trace *trace = open_selection(&arguments.selection);
     int status = exit_status(trace && analyze(trace, &arguments));
     gtrace_close(trace);

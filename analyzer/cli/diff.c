@@ -93,7 +93,7 @@ int command_diff(int argc, char **argv) {
     struct arguments arguments = {.print.width = terminal_width(DEFAULT_WIDTH),
                                   .thresholds = {DEFAULT_FRACTION, UNKNOWN},
                                   .top = UNKNOWN};
-    argp_parse(&parser, argc, argv, 0, NULL, &arguments);
+    parse_arguments(&parser, argc, argv, 0, &arguments);
     struct diff diff = {.thresholds = arguments.thresholds};
     bool done = true;
     for (int side = BASE; side < SIDES && done; side++) {

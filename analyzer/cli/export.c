@@ -1,26 +1,39 @@
+#include "analyzer/export/export.h"
+
 #include "analyzer/cli/commands.h"
 #include "analyzer/cli/export_csv.h"
+#include "analyzer/cli/new_file.h"
 #include "analyzer/cli/options.h"
+#include "common/text.h"
 
 enum { OPTION_FORCE = FIRST_LONG_OPTION, OPTION_VERBATIM };
+
+enum export_format { EXPORT_CSV, EXPORT_HTML, EXPORT_PERFETTO, BY_NAME };
 
 struct arguments {
     struct selection selection;
     struct export_options export;
+    enum export_format format;
 };
 
+static enum export_format format_by_name(const char *path) {
+    if (ends_with(path, ".html"))
+        return EXPORT_HTML;
+    return ends_with(path, ".json") || ends_with(path, ".gz") ? EXPORT_PERFETTO : EXPORT_CSV;
+}
+
 static error_t parse(int key, char *text, struct argp_state *state) {
+    static const char *const formats[] = {"csv", "html", "perfetto", NULL};
     struct arguments *arguments = state->input;
     switch (key) {
     case ARGP_KEY_INIT:
         state->child_inputs[0] = &arguments->selection;
         return 0;
     case 'f':
-        if (strcmp(text, "csv") != 0)
-            argp_error(state, "this version exports only csv, not '%s'", text);
+        arguments->format = parse_choice(state, "format", formats, text);
         return 0;
     case 'o':
-        arguments->export.folder = text;
+        arguments->export.path = text;
         return 0;
     case OPTION_FORCE:
         arguments->export.force = true;
@@ -29,8 +42,10 @@ static error_t parse(int key, char *text, struct argp_state *state) {
         arguments->export.verbatim = true;
         return 0;
     case ARGP_KEY_END:
-        if (!arguments->export.folder || !*arguments->export.folder)
-            argp_error(state, "name the folder to write with -o DIR");
+        if (!arguments->export.path || !*arguments->export.path)
+            argp_error(state, "name the file or folder to write with -o");
+        else if (arguments->format == BY_NAME)
+            arguments->format = format_by_name(arguments->export.path);
         return 0;
     default:
         return ARGP_ERR_UNKNOWN;
@@ -39,23 +54,43 @@ static error_t parse(int key, char *text, struct argp_state *state) {
 
 static const struct argp parser = {
     (const struct argp_option[]){
-        {"format", 'f', "FORMAT", 0, "csv (the default)", 0},
-        {"output", 'o', "DIR", 0, "the folder to write into; it is created if need be", 0},
+        {"format", 'f', "FORMAT", 0,
+         "csv, html or perfetto (default: by the ending of PATH, or else csv)", 0},
+        {"output", 'o', "PATH", 0, "the file to write, or for csv the folder", 0},
         {"force", OPTION_FORCE, NULL, 0, "replace files that exist", 0},
         {"verbatim", OPTION_VERBATIM, NULL, 0,
-         "put no apostrophe before text that a spreadsheet would run", 0},
+         "in CSV, put no apostrophe before text that a spreadsheet would run", 0},
         {0}},
-    parse, "TRACE... -o DIR",
-    "Write DIR/VIEW.csv for each SQL view, and DIR/reports/REPORT.csv for each report.\v"
-    "Example:\n"
+    parse, "TRACE... -o PATH",
+    "Write an HTML report, a timeline for ui.perfetto.dev, or a CSV file for each SQL view and "
+    "each report.\v"
+    "Examples:\n"
+    "  gtrace export trace.db -f html -o report.html\n"
+    "  gtrace export trace.db -f perfetto -o step.json.gz --range step --nth 5\n"
     "  gtrace export trace.db -f csv -o out/ --from 2s --to 3s",
     .children = (const struct argp_child[]){{&selection_parser, 0, "Filters:", 1}, {0}}};
 
+static bool export(gtrace_trace *trace, const struct arguments *arguments) {
+    const char *path = arguments->export.path;
+    if (arguments->format == EXPORT_CSV)
+        return export_csv(trace, &arguments->export);
+    const char *temporary =
+        may_write(path, &trace->job, arguments->export.force) ? new_file_begin(path) : NULL;
+    bool done = temporary &&
+                new_file_end(path, arguments->format == EXPORT_HTML
+                                       ? export_html(trace, temporary)
+                                       : export_perfetto(trace, temporary, ends_with(path, ".gz")));
+    if (done)
+        say(arguments->format == EXPORT_HTML ? "wrote %s" : "wrote %s; open it at ui.perfetto.dev",
+            path);
+    return done;
+}
+
 int command_export(int argc, char **argv) {
-    struct arguments arguments = {0};
-    argp_parse(&parser, argc, argv, 0, NULL, &arguments);
+    struct arguments arguments = {.format = BY_NAME};
+    parse_arguments(&parser, argc, argv, 0, &arguments);
     gtrace_trace *trace = open_selection(&arguments.selection);
-    int status = exit_status(trace && export_csv(trace, &arguments.export));
+    int status = exit_status(trace && export(trace, &arguments));
     gtrace_close(trace);
     return status;
 }

@@ -34,7 +34,7 @@ static bool print_file(gtrace_trace *trace, const struct file *file, struct prin
         return true;
     }
     sqlite3_stmt *query;
-    return (view_select(trace, file->view, &query) && print_query(query, printer)) ||
+    return (view_select(trace, file->view, "*", &query) && print_query(query, printer)) ||
            fail_in(trace->path);
 }
 
@@ -54,7 +54,7 @@ static bool write_file(gtrace_trace *trace, const struct file *file, bool verbat
 }
 
 bool export_csv(gtrace_trace *trace, const struct export_options *options) {
-    const char *folder = options->folder;
+    const char *folder = options->path;
     const char *slash = folder[strlen(folder) - 1] == '/' ? "" : "/";
     struct file *files = NULL;
     for (const struct view *view = all_views; view->name; view++)

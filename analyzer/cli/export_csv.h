@@ -3,7 +3,7 @@
 #include "gtrace.h"
 
 struct export_options {
-    const char *folder;
+    const char *path;
     bool force, verbatim;
 };
 

@@ -65,7 +65,7 @@ static bool import(const struct job *job, const char *output, bool force) {
 
 int command_import(int argc, char **argv) {
     struct arguments arguments = {0};
-    argp_parse(&parser, argc, argv, 0, NULL, &arguments);
+    parse_arguments(&parser, argc, argv, 0, &arguments);
     struct job job;
     bool done = job_list(arguments.inputs, arrlenu(arguments.inputs), &job) &&
                 import(&job, arguments.output, arguments.force);

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "analyzer/cli/commands.h"
+#include "analyzer/cli/suggest.h"
 #include "common/progress.h"
 #include "common/text.h"
 
@@ -21,7 +22,7 @@ static const struct command {
     {"analyze", command_analyze, "show where the GPU time went"},
     {"diff", command_diff, "compare two traces, or gate a change in CI"},
     {"sql", command_sql, "query a trace"},
-    {"export", command_export, "write a trace's views and reports as CSV"},
+    {"export", command_export, "write an HTML report, a Perfetto timeline or CSV files"},
     {"import", command_import, "convert other profilers' files into a trace, or merge traces"},
     {"start", WITH_CUDA(command_start), "begin a capture in a paused recording"},
     {"stop", WITH_CUDA(command_stop), "pause a recording"},
@@ -76,6 +77,10 @@ int main(int argc, char **argv) {
         puts("gtrace " GTRACE_VERSION);
         return 0;
     }
-    say("there is no command '%s'; `gtrace --help` lists them", word);
+    const char *names[COUNT_OF(commands) + 1] = {0};
+    for (size_t i = 0; i < COUNT_OF(commands); i++)
+        names[i] = commands[i].name;
+    say("there is no command '%s'%s (`gtrace --help` lists them)", word,
+        did_you_mean(word, names, ""));
     return EXIT_BAD_INPUT;
 }

@@ -166,7 +166,7 @@ static const struct argp_option format_options[] = {
 };
 
 static error_t parse_format(int key, char *text, struct argp_state *state) {
-    static const char *const names[] = {"table", "csv", "json", "markdown"};
+    static const char *const names[] = {"table", "csv", "json", "markdown", NULL};
     struct print_options *options = state->input;
     const char *no_colour = getenv("NO_COLOR");
     switch (key) {
@@ -178,11 +178,8 @@ static error_t parse_format(int key, char *text, struct argp_state *state) {
         options->verbatim = true;
         return 0;
     case 'f':
-        for (options->format = 0; options->format < COUNT_OF(names); options->format++)
-            if (strcmp(text, names[options->format]) == 0)
-                return 0;
-        argp_error(state, "the formats are table, csv, json and markdown, not '%s'", text);
-        return EINVAL;
+        options->format = parse_choice(state, "format", names, text);
+        return 0;
     default:
         return ARGP_ERR_UNKNOWN;
     }

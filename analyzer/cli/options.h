@@ -3,6 +3,7 @@
 
 #include <argp.h>
 
+#include "analyzer/cli/suggest.h"
 #include "analyzer/output/printer.h"
 #include "analyzer/trace.h"
 

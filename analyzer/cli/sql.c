@@ -155,7 +155,7 @@ static int run(gtrace_trace *trace, const struct arguments *arguments) {
 
 int command_sql(int argc, char **argv) {
     struct arguments arguments = {0};
-    argp_parse(&parser, argc, argv, 0, NULL, &arguments);
+    parse_arguments(&parser, argc, argv, 0, &arguments);
     arguments.print.width = terminal_width(arguments.schema ? DEFAULT_WIDTH : UNLIMITED_WIDTH);
     gtrace_trace *trace = gtrace_open(arguments.path);
     int status = trace ? run(trace, &arguments) : exit_status(false);

@@ -4,8 +4,8 @@
 
 #include "common/containers.h"
 
-/* With many kernels compared at once, three would give false alarms. */
-#define STANDARD_ERRORS 4.5
+/* With many kernels compared at once, fewer would give false alarms. */
+#define STANDARD_ERRORS 3.5
 
 /* A few launches say little of their own noise. So each set is taken to have one more launch, this
  * far from its mean. */

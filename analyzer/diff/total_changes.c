@@ -81,8 +81,9 @@ static void compare_times(struct diff *diff, struct change kernels, struct chang
         direction = 0;
     if (unmatched.base_count && unmatched.new_count)
         add_time(diff, "removed and added kernels", unmatched, direction, NULL, &rows);
-    for (int kind = 1; kind <= COPY_UNIFIED_PEER;
-         kind = kind == 2 ? 8 : kind + 1) { /* arrays' kinds repeat names */
+    for (int kind = 1; kind <= COPY_UNIFIED_PEER; kind++) {
+        if (copy_kind_named(direction_name(kind)) != kind) /* an array's */
+            continue;
         struct change change = change_of(diff, MEMCPYS, direction_name(kind), bytes);
         add_time(diff, direction_name(kind), change, total_direction(change, diff->thresholds),
                  bytes, &rows);

@@ -129,7 +129,7 @@ static void apply_rule(gtrace_trace *trace, const struct gpu_stakes *gpus, enum 
     struct finding finding = {
         rule->code,
         worst->device,
-        (int64_t)fmin(round(most), TIME_LIMIT),
+        (int64_t)fmin(round(most), (double)TIME_LIMIT),
         most / stake_total(&worst->elapsed),
         trace_keep(trace, evidence_for(rule, worst, &worst->stakes[trouble], matches - 1)),
         rule->fix,

@@ -11,11 +11,6 @@
 #include "schema/merge.h"
 #include "schema/trace_file.h"
 
-static bool ends_with(const char *text, const char *suffix) {
-    return strlen(text) >= strlen(suffix) &&
-           strcmp(text + strlen(text) - strlen(suffix), suffix) == 0;
-}
-
 /* A trace's log, a file still being written, or a report whose export lies beside it. */
 static bool only_accompanies(const char *path) {
     if (!ends_with(path, ".nsys-rep"))

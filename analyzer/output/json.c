@@ -1,20 +1,9 @@
 /* Reports are one object with an array per report; a query's result is a bare array. */
-#include <math.h>
-#include <stdlib.h>
-#include <string.h>
-#include <yajl/yajl_gen.h>
-
-#include "analyzer/output/numbers.h"
-#include "common/text.h"
+#include "analyzer/output/json_writer.h"
+#include "analyzer/output/printer.h"
 
 static void write_to_stream(void *stream, const char *text, size_t length) {
     fwrite_unlocked(text, 1, length, stream);
-}
-
-static void write_text(yajl_gen json, const char *text) {
-    char *valid = valid_utf8(text);
-    yajl_gen_string(json, (const unsigned char *)valid, strlen(valid));
-    free(valid);
 }
 
 static void begin(struct printer *printer) {
@@ -28,24 +17,15 @@ static void begin(struct printer *printer) {
             yajl_gen_map_open(printer->state);
     }
     if (name)
-        write_text(printer->state, name);
+        json_text(printer->state, name);
     yajl_gen_array_open(printer->state);
 }
 
 static void row(struct printer *printer, const struct value *values) {
     yajl_gen json = printer->state;
-    char number[NUMBER_BYTES];
     yajl_gen_map_open(json);
-    for (size_t i = 0; i < printer->head->column_count; i++) {
-        struct value value = values[i];
-        write_text(json, printer->head->columns[i].name);
-        if (value.type == VALUE_TEXT)
-            write_text(json, value.text);
-        else if (value.type == VALUE_NULL || (value.type == VALUE_REAL && !isfinite(value.real)))
-            yajl_gen_null(json);
-        else
-            yajl_gen_number(json, number, strlen(exact_number(value, number)));
-    }
+    for (size_t i = 0; i < printer->head->column_count; i++)
+        json_put(json, printer->head->columns[i].name, values[i]);
     yajl_gen_map_close(json);
 }
 

@@ -3,14 +3,15 @@
 #include "analyzer/reports/report.h"
 
 /* An open end of the window is where the trace's GPU work and graph calls end. */
-static bool divide_window(const gtrace_trace *trace, int64_t every_ns, struct intervals *window) {
+static bool divide_window(const gtrace_trace *trace, const struct report_options *options,
+                          struct intervals *window) {
     *window = NO_INTERVALS;
     intervals_cover(window, 0, 0);
     intervals_cover_gpu_work(window, trace);
     FOR_EACH (record, trace->graph_records)
         if (!record->while_paused)
             intervals_cover(window, record->time, 0);
-    return intervals_divide(window, trace, every_ns, 1);
+    return intervals_divide(window, trace, options->every_ns, larger(options->interval_count, 1));
 }
 
 static bool count_steps(const gtrace_trace *trace, const struct graph_history *history,
@@ -54,35 +55,34 @@ static void share_time(const gtrace_trace *trace, const struct intervals *window
     free(times);
 }
 
-bool gtrace_get_graph_reuse(gtrace_trace *trace, int64_t every_ns, const gtrace_graph_reuse **rows,
-                            size_t *count) {
+static bool compute(gtrace_trace *trace, const struct report_options *options, struct rows *rows) {
     struct graph_history history;
-    if (every_ns < 0 && every_ns != UNKNOWN)
-        return fail("the interval must not be negative");
     if (!graph_history_build(trace, &history))
         return false;
     struct intervals window = {0};
     gtrace_graph_reuse *result = NULL;
     bool has_graphs = arrlen(history.steps) > 0 || hmlen(history.runs) > 0;
-    bool done = !has_graphs || divide_window(trace, larger(every_ns, 0), &window);
+    bool done = !has_graphs || divide_window(trace, options, &window);
     if (done && has_graphs) {
         result = trace_keep(trace, zeroed(window.count, sizeof *result));
         done = count_steps(trace, &history, &window, result);
         share_time(trace, &window, result);
     }
-    if (done) {
-        *rows = result;
-        *count = window.count;
-    }
+    *rows = (struct rows){result, window.count};
     graph_history_free(&history);
     return done || fail_in(trace->path);
 }
 
-static bool compute(gtrace_trace *trace, const struct report_options *options, struct rows *rows) {
-    const gtrace_graph_reuse *items = NULL;
-    bool done = gtrace_get_graph_reuse(trace, options->every_ns, &items, &rows->count);
-    rows->items = items;
-    return done;
+bool gtrace_get_graph_reuse(gtrace_trace *trace, int64_t every_ns, const gtrace_graph_reuse **rows,
+                            size_t *count) {
+    struct rows result;
+    if (every_ns < 0 && every_ns != UNKNOWN)
+        return fail("the interval must not be negative");
+    if (!compute(trace, &(struct report_options){.every_ns = larger(every_ns, 0)}, &result))
+        return false;
+    *rows = result.items;
+    *count = result.count;
+    return true;
 }
 
 #define REUSE(...) FIELD(gtrace_graph_reuse, __VA_ARGS__)

@@ -68,7 +68,8 @@ static bool follow(const gtrace_trace *trace, struct usage *usage) {
     return true;
 }
 
-static bool measure_usage(gtrace_trace *trace, int64_t every_ns, struct usage *usage) {
+static bool measure_usage(gtrace_trace *trace, const struct report_options *options,
+                          struct usage *usage) {
     *usage = (struct usage){.intervals = NO_INTERVALS};
     if (!trace_load(trace, LOAD_MEMORY | LOAD_GPU_WORK))
         return false;
@@ -78,9 +79,11 @@ static bool measure_usage(gtrace_trace *trace, int64_t every_ns, struct usage *u
             intervals_cover(&usage->intervals, record->time, 0);
     usage->replay = replay_begin(trace);
     usage->groups = arrlenu(usage->replay.groups);
-    bool done = intervals_divide(&usage->intervals, trace, every_ns, DEFAULT_INTERVALS) &&
-                (usage->groups * usage->intervals.count <= ROW_LIMIT ||
-                 fail("that interval gives too many rows; choose a longer one"));
+    bool done =
+        intervals_divide(&usage->intervals, trace, options->every_ns,
+                         options->interval_count ? options->interval_count : DEFAULT_INTERVALS) &&
+        (usage->groups * usage->intervals.count <= ROW_LIMIT ||
+         fail("that interval gives too many rows; choose a longer one"));
     if (done) {
         usage->rows =
             trace_keep(trace, zeroed(usage->groups * usage->intervals.count, sizeof *usage->rows));
@@ -93,7 +96,7 @@ static bool measure_usage(gtrace_trace *trace, int64_t every_ns, struct usage *u
 static bool compute_usage(gtrace_trace *trace, const struct report_options *options,
                           struct rows *rows) {
     struct usage usage;
-    if (!measure_usage(trace, options->every_ns, &usage))
+    if (!measure_usage(trace, options, &usage))
         return false;
     *rows = (struct rows){usage.rows, 0};
     for (size_t group = 1; group < usage.groups; group++) {
@@ -115,7 +118,7 @@ static bool compute_growth(gtrace_trace *trace, const struct report_options *opt
                            struct rows *rows) {
     (void)options;
     struct usage usage;
-    if (!measure_usage(trace, 0, &usage))
+    if (!measure_usage(trace, &(struct report_options){0}, &usage))
         return false;
     struct growth_row *result = NULL;
     for (size_t group = 1; group < usage.groups && usage.intervals.count == DEFAULT_INTERVALS;

@@ -37,8 +37,9 @@ struct field {
 struct value field_value(const struct field *field, const void *row);
 
 struct report_options {
-    int64_t every_ns; /* 0 for the whole window */
-    bool fold;        /* range names that differ only in their numbers */
+    int64_t every_ns;       /* 0 for the whole window */
+    int64_t interval_count; /* without every_ns; 0 for the report's own choice */
+    bool fold;              /* range names that differ only in their numbers */
 };
 
 /* The rows belong to the trace. */

@@ -1,5 +1,6 @@
 #include "analyzer/reports/surroundings.h"
 
+#include "analyzer/reports/timeline.h"
 #include "common/text.h"
 
 struct open_range {
@@ -45,20 +46,6 @@ static const char *name_at(const struct stacks *stacks, bool is_operator,
     return arrlen(stack) > 0 ? arrlast(stack).name : NULL;
 }
 
-/* By start, and the longer of two first. */
-static struct keyed *ranges_in_order(const struct event *ranges) {
-    struct keyed *order = NULL;
-    FOR_EACH (range, ranges)
-        if (range->start != UNKNOWN)
-            arrput(order, ((struct keyed){range->duration == UNKNOWN ? UNKNOWN : -range->duration,
-                                          .index = (uint32_t)(range - ranges)}));
-    sort_keyed(order, arrlenu(order));
-    FOR_EACH (item, order)
-        item->key = ranges[item->index].start;
-    sort_keyed(order, arrlenu(order));
-    return order;
-}
-
 void name_surroundings(const gtrace_trace *trace, struct moment *moments) {
     const struct event *ranges = trace->events[RANGES].items;
     if (!moments || !ranges)
@@ -66,7 +53,7 @@ void name_surroundings(const gtrace_trace *trace, struct moment *moments) {
     size_t owners = arrlenu(trace->threads) + arrlenu(trace->processes);
     struct stacks stacks = {trace,
                             {zeroed(owners, sizeof(void *)), zeroed(owners, sizeof(void *))}};
-    struct keyed *order = ranges_in_order(ranges);
+    struct keyed *order = ranges_in_order(trace);
     struct keyed *times = NULL;
     FOR_EACH (moment, moments)
         arrput(times, ((struct keyed){moment->time, .index = (uint32_t)(moment - moments)}));

@@ -38,6 +38,20 @@ const struct keyed *work_in_order(gtrace_trace *trace, size_t *count) {
     return trace->work_by_start;
 }
 
+struct keyed *ranges_in_order(const gtrace_trace *trace) {
+    const struct event *ranges = trace->events[RANGES].items;
+    struct keyed *order = NULL;
+    FOR_EACH (range, ranges)
+        if (range->start != UNKNOWN)
+            arrput(order, ((struct keyed){range->duration == UNKNOWN ? UNKNOWN : -range->duration,
+                                          .index = (uint32_t)(range - ranges)}));
+    sort_keyed(order, arrlenu(order));
+    FOR_EACH (item, order)
+        item->key = ranges[item->index].start;
+    sort_keyed(order, arrlenu(order));
+    return order;
+}
+
 bool timeline_open(gtrace_trace *trace, bool per_process, struct timeline *timeline) {
     if (!trace_load(trace, LOAD_GPU_WORK))
         return false;
@@ -130,7 +144,7 @@ static void advance(struct sweep *sweep, size_t lane, struct work next) {
     state->cursor = time;
 }
 
-static enum activity activity_of(const gtrace_trace *trace, struct work work) {
+enum activity activity_of(const gtrace_trace *trace, struct work work) {
     if (work.kind == KERNELS)
         return kernel_name_of(trace, work.event)->is_collective ? COMMUNICATION : COMPUTE;
     return work.kind == WHOLE_GRAPHS ? COMPUTE : COPY;

@@ -55,6 +55,11 @@ static inline int64_t lane_span(const struct lane *lane) {
  */
 const struct keyed *work_in_order(gtrace_trace *trace, size_t *count);
 
+/* A vector of all ranges that have a start, by that and the longer of two first. */
+struct keyed *ranges_in_order(const gtrace_trace *trace);
+
+enum activity activity_of(const gtrace_trace *trace, struct work work);
+
 enum gap_cause { CAUSE_HOST, CAUSE_WAITING, CAUSE_BETWEEN_KERNELS, CAUSE_UNKNOWN, GAP_CAUSES };
 
 /* Why an idle segment was idle. `launch` is the call behind the work that ends it, or NULL. */

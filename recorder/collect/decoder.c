@@ -370,8 +370,9 @@ bool decoder_accept(struct decoder *decoder, const void *bytes, size_t size) {
     for (int i = 0; i < 2; i++) {
         message.texts[i] = text;
         text = memchr(text, '\0', end - text);
-        if (!text++)
+        if (!text)
             return false;
+        text++;
     }
     return handler->accept(decoder, &message);
 }

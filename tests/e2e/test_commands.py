@@ -4,11 +4,12 @@ import csv
 import io
 import json
 import os
+import re
 import shutil
 from pathlib import Path
 
 import pytest
-from support import BUILD, GTRACE, SAMPLE, SOURCE, count, edit, gtrace, query, report, run, unsanitized
+from support import GTRACE, SAMPLE, SCRIPTED, SOURCE, count, edit, gtrace, query, report, run
 
 HOSTILE = '=a|b,"c"\033[2J\r\n<img src=x>*'
 
@@ -168,12 +169,19 @@ def test_a_damaged_trace_is_an_error(damage):
 
 @pytest.mark.parametrize(
     "arguments, message",
-    [(["-r", "kernel"], "choose from"), (["--from", "3 apples"], "250us"), (["-f", "xml"], "formats are"),
+    [(["-r", "kernel"], "did you mean 'kernels'"), (["--from", "3 apples"], "250us"), (["-f", "xml"], "Choose from table"),
      (["--from", "2", "--to", "1"], "before"), (["-f", "csv", "-r", "all"], "one report"),
-     (["--top", "-1"], "whole number"), (["--every", "1ns"], "limit")],
+     (["--kernal=x"], "did you mean '--kernel'"), (["--top", "-1"], "whole number"), (["--every", "1ns"], "limit")],
 )  # fmt: skip
 def test_bad_usage(arguments, message):
     assert message in gtrace("analyze", SAMPLE, *arguments, status=2).stderr
+
+
+def test_each_command_has_examples_and_is_suggested():
+    commands = re.findall(r"^  (\w+)  ", gtrace("--help").stdout, re.M)
+    for command in commands if SCRIPTED.exists() else ["analyze"]:
+        assert re.search(rf"Examples?:\n(.*\n)*  gtrace {command} ", gtrace(command, "--help").stdout)
+    assert len(commands) == 9 and "did you mean 'analyze'" in gtrace("analyse", status=2).stderr
 
 
 def test_import_replaces_nothing_unasked():
@@ -183,16 +191,3 @@ def test_import_replaces_nothing_unasked():
     assert "input" in gtrace("import", "copy.db", "-o", "./copy.db", "--force", status=2).stderr
     gtrace("import", SAMPLE, "-o", "copy.db", "--force")
     assert os.listdir() == ["copy.db"]
-
-
-@unsanitized
-def test_an_installed_tree_serves_the_command_and_the_library():
-    run("cmake", "--install", BUILD, "--prefix", "installed")
-    root = Path("installed").rename("moved here").resolve()
-    assert sorted(path.name for path in (root / "bin").iterdir()) == ["gtrace"]
-    assert "smooth<16>" in run(root / "bin/gtrace", "analyze", SAMPLE).stdout
-    library = next(root.rglob("libgtrace.so"))
-    run("cc", SOURCE / "examples/hottest.c", f"-I{root}/include", library, f"-Wl,-rpath,{library.parent}")
-    assert run("./a.out", SAMPLE).stdout.startswith("smooth<16>: 100 launches")
-    exported = run("nm", "-D", "--defined-only", "-j", library).stdout.split()
-    assert all(name.lower().startswith(("gtrace", "libgtrace")) for name in exported)

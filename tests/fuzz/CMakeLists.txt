@@ -1,6 +1,6 @@
 # With clang and -DGTRACE_SANITIZE=address,undefined,fuzzer-no-link the targets use libFuzzer.
 add_library(fuzz_support STATIC fuzz.c)
-embed_sql(fuzz_support fuzz_sql "${CMAKE_CURRENT_SOURCE_DIR}/nsys.sql" "${CMAKE_CURRENT_SOURCE_DIR}/nvprof.sql")
+embed_files(fuzz_support fuzz_sql "${CMAKE_CURRENT_SOURCE_DIR}/nsys.sql" "${CMAKE_CURRENT_SOURCE_DIR}/nvprof.sql")
 target_link_libraries(fuzz_support PUBLIC gtrace_analyzer)
 
 function(add_fuzz_target name source)

@@ -55,12 +55,11 @@ static const char *lasting_text(struct reader *reader, int column) {
     return shgetp(reader->texts, entry.key)->key;
 }
 
-/* The number that has this spelling. Copy kinds 3 to 7, for arrays, only repeat others. */
+/* The number that has this spelling. */
 static int code_of(const struct reader *reader, int column, const char *(*name_of)(int64_t)) {
     const char *text = column_text(reader->row, column);
     for (int code = 1; text && code < 16; code++)
-        if (compare_texts(name_of(code), text) == 0 &&
-            (name_of != direction_name || code < 3 || code > 7))
+        if (compare_texts(name_of(code), text) == 0)
             return code;
     return 0;
 }
@@ -137,7 +136,7 @@ static void read_migration(struct reader *reader, int kind) {
                   .dstKind = code_of(reader, 10, memory_kind_name)
 
 static void read_copy(struct reader *reader) {
-    int kind = code_of(reader, 8, direction_name);
+    int kind = (int)copy_kind_named(column_text(reader->row, 8));
     if (kind > COPY_PEER) {
         read_migration(reader, kind);
     } else if (kind == COPY_PEER) {

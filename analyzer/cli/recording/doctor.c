@@ -30,7 +30,7 @@ static const struct argp parser = {
 int command_doctor(int argc, char **argv) {
     static const char *const verdicts[] = {"ok", "warning", "PROBLEM"};
     const char *folder = ".";
-    argp_parse(&parser, argc, argv, 0, NULL, &folder);
+    parse_arguments(&parser, argc, argv, 0, &folder);
     struct diagnosis *all = diagnose(folder);
     if (!all)
         return exit_status(false);

@@ -170,6 +170,6 @@ static const struct argp parser = {
 int command_record(int argc, char **argv) {
     struct record_options options = {.channel.kinds = TRACE_ALL};
     argp_err_exit_status = EXIT_RECORDER_FAILED;
-    argp_parse(&parser, argc, argv, ARGP_IN_ORDER, NULL, &options);
+    parse_arguments(&parser, argc, argv, ARGP_IN_ORDER, &options);
     return record_program(&options);
 }

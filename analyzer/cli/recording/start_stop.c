@@ -5,7 +5,8 @@
 #define EXAMPLE                                                                                    \
     "\vExample:\n"                                                                                 \
     "  gtrace record --paused -o live.db ./server &\n"                                             \
-    "  gtrace start live.db; sleep 5; gtrace stop live.db\n"                                       \
+    "  gtrace start live.db\n"                                                                     \
+    "  gtrace stop live.db\n"                                                                      \
     "  gtrace analyze live.db"
 
 static error_t parse(int key, char *text, struct argp_state *state) {
@@ -14,7 +15,7 @@ static error_t parse(int key, char *text, struct argp_state *state) {
 
 static int steer(int argc, char **argv, enum socket_purpose request, const char *help) {
     const char *path = NULL;
-    argp_parse(&(struct argp){NULL, parse, "TRACE", .doc = help}, argc, argv, 0, NULL, &path);
+    parse_arguments(&(struct argp){NULL, parse, "TRACE", .doc = help}, argc, argv, 0, &path);
     return exit_status(steer_recording(path, request));
 }
 

@@ -1,0 +1,15 @@
+/* Help with mistyped commands, flags and names. */
+#pragma once
+
+#include <argp.h>
+
+/* "; did you mean 'NAME'?" for the closest of `names`, which ends with NULL, or "" if none is
+ * close. It is valid until the next call. */
+const char *did_you_mean(const char *word, const char *const *names, const char *prefix);
+
+/* The position of `text` among `names`. Anything else ends the process with a message. */
+int parse_choice(struct argp_state *state, const char *what, const char *const *names,
+                 const char *text);
+
+/* argp_parse, after a look for long options that do not exist. */
+void parse_arguments(const struct argp *parser, int argc, char **argv, unsigned flags, void *input);

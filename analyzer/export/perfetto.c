@@ -1,0 +1,241 @@
+/* Chrome's trace JSON, for ui.perfetto.dev. */
+#include <errno.h>
+#include <inttypes.h>
+#include <zlib.h>
+
+#include "analyzer/export/export.h"
+#include "analyzer/export/tracks.h"
+#include "analyzer/links.h"
+#include "analyzer/reports/heap_replay.h"
+#include "analyzer/views.h"
+#include "common/progress.h"
+
+struct exporter {
+    gtrace_trace *trace;
+    yajl_gen json;
+    struct tracks tracks;
+    struct track *track_of_call; /* of the calls that are written and have no arrow yet */
+    int64_t arrows, last_time;
+};
+
+/* Microseconds with three decimals, written from integers. */
+static void put_time(yajl_gen json, const char *key, int64_t nanoseconds) {
+    char text[32];
+    json_text(json, key);
+    yajl_gen_number(json, text,
+                    snprintf(text, sizeof text, "%s%" PRId64 ".%03d", nanoseconds < 0 ? "-" : "",
+                             imaxabs(nanoseconds) / 1000, (int)(imaxabs(nanoseconds) % 1000)));
+}
+
+static void begin_event(yajl_gen json, const char *phase, const char *category, const char *name,
+                        struct track track, int64_t time) {
+    yajl_gen_map_open(json);
+    json_put(json, "ph", text_value(phase));
+    json_put(json, "cat", text_value(category));
+    json_put(json, "name", text_value(name ? name : "(unnamed)"));
+    json_put(json, "pid", integer_value(track.pid));
+    json_put(json, "tid", integer_value(track.tid));
+    put_time(json, "ts", time);
+}
+
+static void put_known(yajl_gen json, const char *key, struct value value) {
+    if (value.type != VALUE_NULL)
+        json_put(json, key, value);
+}
+
+static void put_arguments(const struct exporter *exporter, enum event_kind kind,
+                          const struct event *event) {
+    const gtrace_trace *trace = exporter->trace;
+    yajl_gen json = exporter->json;
+    json_text(json, "args");
+    yajl_gen_map_open(json);
+    put_known(json, "correlation_id", integer_value(unless_zero(event->correlation)));
+    put_known(json, "bytes", integer_value(bytes_of(&trace->events[kind], event)));
+    if (kind == KERNELS) {
+        put_known(json, "shape", text_value(trace->shapes[event->what].text));
+        put_known(json, "registers", integer_value(trace->shapes[event->what].registers));
+    }
+    if (kind == RANGES)
+        put_known(json, "domain", text_value(trace->strings[event->domain].text));
+    else if (event->detail && event->detail != NOT_GIVEN)
+        json_put(json, kind == API_CALLS ? "result" : "graph_id", integer_value(event->detail));
+    if (event->duration == UNKNOWN)
+        json_put(json, "end", text_value("never"));
+    yajl_gen_map_close(json);
+}
+
+static int64_t shown_end(const struct exporter *exporter, const struct event *event) {
+    return event->duration == UNKNOWN ? exporter->last_time : end_of(event);
+}
+
+/* A graph launch gets one arrow, to its first node. */
+static void write_arrow(struct exporter *exporter, const struct event *work, struct track track) {
+    const struct event *call = launch_of(exporter->trace, work);
+    struct track *from =
+        call ? &exporter->track_of_call[call - exporter->trace->events[API_CALLS].items] : NULL;
+    if (!from || !from->tid)
+        return;
+    exporter->arrows++;
+    for (int head = 0; head < 2; head++) {
+        begin_event(exporter->json, head ? "f" : "s", "launch", "launch", head ? track : *from,
+                    head ? work->start : call->start);
+        json_put(exporter->json, "id", integer_value(exporter->arrows));
+        put_known(exporter->json, "bp", text_value(head ? "e" : NULL));
+        yajl_gen_map_close(exporter->json);
+    }
+    from->tid = 0;
+}
+
+static void write_slice(struct exporter *exporter, enum event_kind kind,
+                        const struct event *event) {
+    static const char *const categories[EVENT_KINDS] = {"kernel", "copy", "memset",
+                                                        "graph",  "api",  "range"};
+    const gtrace_trace *trace = exporter->trace;
+    bool is_gpu = (int)kind < GPU_WORK_KINDS;
+    int64_t end = shown_end(exporter, event);
+    struct track track = track_for(&exporter->tracks, kind, event->place, event->start, end);
+    begin_event(exporter->json, "X", categories[kind],
+                is_gpu ? work_name(trace, kind, event) : trace->strings[event->what].text, track,
+                event->start);
+    put_time(exporter->json, "dur", end - event->start);
+    put_arguments(exporter, kind, event);
+    yajl_gen_map_close(exporter->json);
+    if (kind == API_CALLS)
+        exporter->track_of_call[event - trace->events[API_CALLS].items] = track;
+    if (is_gpu)
+        write_arrow(exporter, event, track);
+    progress_count();
+}
+
+/* The kinds from `first` up to `end`, by start and the longer of two first. */
+static void write_slices(struct exporter *exporter, int first, int end) {
+    const gtrace_trace *trace = exporter->trace;
+    struct keyed *order = NULL;
+    for (int kind = end - 1; kind >= first; kind--)
+        FOR_EACH_SELECTED (event, trace, kind)
+            if (event->start != UNKNOWN)
+                arrput(order,
+                       ((struct keyed){event->start - shown_end(exporter, event),
+                                       (uint32_t)(event - trace->events[kind].items), kind}));
+    sort_keyed(order, arrlenu(order));
+    FOR_EACH (item, order)
+        item->key = trace->events[item->tag].items[item->index].start;
+    sort_keyed(order, arrlenu(order));
+    FOR_EACH (item, order)
+        write_slice(exporter, item->tag, &trace->events[item->tag].items[item->index]);
+    arrfree(order);
+}
+
+static bool write_marks(struct exporter *exporter) {
+    gtrace_trace *trace = exporter->trace;
+    sqlite3_stmt *row;
+    if (!view_select(trace, view_named("marks"),
+                     "time_ns, name, (SELECT id FROM raw_threads t WHERE (t.process_id, t.tid) = "
+                     "(v.process_id, v.tid))",
+                     &row))
+        return false;
+    while (sqlite3_step(row) == SQLITE_ROW) {
+        int64_t time = column_integer(row, 0);
+        int64_t thread = column_integer(row, 2);
+        if (time == UNKNOWN || thread < 0 || thread >= arrlen(trace->threads))
+            continue;
+        struct track track =
+            track_for(&exporter->tracks, RANGES, (uint32_t)thread, INT64_MAX, INT64_MAX);
+        begin_event(exporter->json, "i", "mark", column_text(row, 1), track, time);
+        json_put(exporter->json, "s", text_value("t"));
+        yajl_gen_map_close(exporter->json);
+    }
+    return database_finish(row);
+}
+
+static void write_level(struct exporter *exporter, const struct heap_group *group, int64_t time) {
+    const struct heap *heap = group->heap;
+    char name[128];
+    snprintf(name, sizeof name, "%s (%s)", heap->memory_kind ? heap->memory_kind : "memory",
+             heap->allocator ? heap->allocator : "?");
+    begin_event(exporter->json, "C", "memory", name,
+                (struct track){track_group(&exporter->tracks, 0, heap->device), 0}, time);
+    json_text(exporter->json, "args");
+    yajl_gen_map_open(exporter->json);
+    json_put(exporter->json, "bytes", integer_value(group->resident));
+    yajl_gen_map_close(exporter->json);
+    yajl_gen_map_close(exporter->json);
+}
+
+/* Each counter begins with what was live at the first slice, so that a cut-out step has its level.
+ */
+static bool write_memory(struct exporter *exporter, int64_t first_time) {
+    const gtrace_trace *trace = exporter->trace;
+    struct heap_replay replay = replay_begin(trace);
+    const struct memory_record *records = trace->memory_records;
+    struct heap_change change;
+    bool done = true;
+    size_t next = 0;
+    for (; done && next < arrlenu(records) && records[next].time < first_time; next++)
+        done = replay_apply(&replay, &records[next], &change);
+    for (ptrdiff_t group = 1; group < arrlen(replay.groups) && first_time != INT64_MAX; group++)
+        if (replay.groups[group].resident)
+            write_level(exporter, &replay.groups[group], first_time);
+    for (; done && next < arrlenu(records) && records[next].time <= exporter->last_time; next++) {
+        done = replay_apply(&replay, &records[next], &change);
+        if (change.group && in_window(trace, records[next].time) &&
+            records[next].operation <= MEMORY_FREE)
+            write_level(exporter, &replay.groups[change.group], records[next].time);
+    }
+    replay_free(&replay);
+    return done;
+}
+
+static bool write_events(struct exporter *exporter) {
+    const gtrace_trace *trace = exporter->trace;
+    int64_t first_time = INT64_MAX;
+    for (int kind = 0; kind < EVENT_KINDS; kind++) {
+        FOR_EACH_SELECTED (event, trace, kind) {
+            first_time = event->start == UNKNOWN ? first_time : smaller(first_time, event->start);
+            exporter->last_time =
+                larger(exporter->last_time, event->start + larger(event->duration, 0));
+        }
+    }
+    FOR_EACH (record, trace->memory_records) {
+        if (record->time != UNKNOWN && !record->while_paused && !trace->is_filtered) {
+            first_time = smaller(first_time, record->time);
+            exporter->last_time = larger(exporter->last_time, record->time);
+        }
+    }
+    write_slices(exporter, API_CALLS, EVENT_KINDS);
+    write_slices(exporter, 0, GPU_WORK_KINDS);
+    return (write_marks(exporter) && write_memory(exporter, first_time)) || fail_in(trace->path);
+}
+
+static void write_to_file(void *file, const char *text, size_t length) {
+    gzwrite(file, text, (unsigned)length);
+}
+
+bool export_perfetto(gtrace_trace *trace, const char *path, bool compress) {
+    if (!trace_load(trace, LOAD_GPU_WORK | LOAD(API_CALLS) | LOAD(RANGES) | LOAD_MEMORY))
+        return false;
+    gzFile file = gzopen(path, compress ? "we1" : "weT");
+    if (!file)
+        return fail("%s: %s", path, strerror(errno));
+    gzbuffer(file, 1 << 18);
+    yajl_gen json = allocated(yajl_gen_alloc(NULL));
+    yajl_gen_config(json, yajl_gen_print_callback, write_to_file, file);
+    struct exporter exporter = {
+        trace, json, tracks_open(trace, json),
+        zeroed(arrlenu(trace->events[API_CALLS].items), sizeof(struct track)),
+        .last_time = UNKNOWN};
+    progress_begin("exporting", trace->path);
+    yajl_gen_map_open(json);
+    json_put(json, "displayTimeUnit", text_value("ns"));
+    json_open_array(json, "traceEvents");
+    bool done = write_events(&exporter);
+    yajl_gen_array_close(json);
+    yajl_gen_map_close(json);
+    tracks_close(&exporter.tracks);
+    free(exporter.track_of_call);
+    yajl_gen_free(json);
+    int error;
+    gzerror(file, &error);
+    bool written = gzclose(file) == Z_OK && error == Z_OK;
+    return done && (written || fail("cannot write the output: %s", strerror(errno)));
+}

@@ -1,0 +1,99 @@
+#include "analyzer/export/tracks.h"
+
+/* Beyond these a slice is put on the last lane, whatever it overlaps. */
+enum { LANE_LIMIT = 1024 };
+
+struct track_lane {
+    struct track track;
+    int64_t *open_ends;
+};
+
+struct tracks tracks_open(const gtrace_trace *trace, yajl_gen json) {
+    return (struct tracks){trace, json, zeroed(arrlenu(trace->streams), sizeof(void *)),
+                           .of_thread = zeroed(arrlenu(trace->threads), sizeof(void *))};
+}
+
+static void free_lanes(struct track_lane **lanes, size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        FOR_EACH (lane, lanes[i])
+            arrfree(lane->open_ends);
+        arrfree(lanes[i]);
+    }
+    free(lanes);
+}
+
+void tracks_close(struct tracks *tracks) {
+    free_lanes(tracks->of_stream, arrlenu(tracks->trace->streams));
+    free_lanes(tracks->of_thread, arrlenu(tracks->trace->threads));
+    hmfree(tracks->groups);
+}
+
+static void name_track(yajl_gen json, const char *what, struct track track, sqlite3_str *name) {
+    yajl_gen_map_open(json);
+    json_put(json, "ph", text_value("M"));
+    json_put(json, "cat", text_value("__metadata"));
+    json_put(json, "name", text_value(what));
+    json_put(json, "pid", integer_value(track.pid));
+    json_put(json, "tid", integer_value(track.tid));
+    json_put(json, "ts", integer_value(0));
+    json_text(json, "args");
+    yajl_gen_map_open(json);
+    json_put(json, "name", text_value(sqlite3_str_value(name)));
+    yajl_gen_map_close(json);
+    yajl_gen_map_close(json);
+    sqlite3_free(sqlite3_str_finish(name));
+}
+
+static void append_known(sqlite3_str *name, const char *format, int64_t number) {
+    sqlite3_str_appendf(name, number == UNKNOWN ? "" : format, (long long)number);
+}
+
+int64_t track_group(struct tracks *tracks, uint32_t process, int64_t device) {
+    __typeof__(*tracks->groups) group = {{process, device}};
+    int64_t pid = hmgeti(tracks->groups, group.key) + 1;
+    if (pid)
+        return pid;
+    hmputs(tracks->groups, group);
+    const struct process *owner = &tracks->trace->processes[process];
+    sqlite3_str *name = sqlite3_str_new(NULL);
+    append_known(name, process ? "GPU %lld, " : "GPU %lld ", device);
+    sqlite3_str_appendf(name, "%.60s",
+                        !process         ? "memory"
+                        : owner->command ? owner->command
+                                         : "process");
+    append_known(name, ", pid %lld", owner->pid);
+    append_known(name, ", rank %lld", owner->rank);
+    name_track(tracks->json, "process_name", (struct track){hmlen(tracks->groups), 0}, name);
+    return hmlen(tracks->groups);
+}
+
+static struct track new_track(struct tracks *tracks, bool is_gpu, const struct place *place,
+                              ptrdiff_t lane) {
+    struct track track = {track_group(tracks, place->process, place->device), ++tracks->count};
+    sqlite3_str *name = sqlite3_str_new(NULL);
+    sqlite3_str_appendall(name, is_gpu ? "stream" : place->name ? place->name : "thread");
+    append_known(name, " %lld", place->stream);
+    append_known(name, ", lane %lld", lane ? lane + 1 : UNKNOWN);
+    name_track(tracks->json, "thread_name", track, name);
+    return track;
+}
+
+struct track track_for(struct tracks *tracks, enum event_kind kind, uint32_t place, int64_t start,
+                       int64_t end) {
+    bool is_gpu = (int)kind < GPU_WORK_KINDS;
+    struct track_lane **lanes = is_gpu ? &tracks->of_stream[place] : &tracks->of_thread[place];
+    for (ptrdiff_t i = 0;; i++) {
+        if (i == arrlen(*lanes)) {
+            const struct place *places = is_gpu ? tracks->trace->streams : tracks->trace->threads;
+            arrput(*lanes,
+                   (struct track_lane){.track = new_track(tracks, is_gpu, &places[place], i)});
+        }
+        int64_t **ends = &(*lanes)[i].open_ends;
+        while (arrlen(*ends) > 0 && arrlast(*ends) <= start)
+            (void)arrpop(*ends);
+        if (arrlen(*ends) == 0 || (!is_gpu && end <= arrlast(*ends)) || i + 1 == LANE_LIMIT) {
+            arrput(*ends, end);
+            return (*lanes)[i].track;
+        }
+    }
+}

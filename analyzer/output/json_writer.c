@@ -1,0 +1,40 @@
+#include "analyzer/output/json_writer.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistr.h>
+
+#include "analyzer/output/numbers.h"
+#include "common/text.h"
+
+void json_text(yajl_gen json, const char *text) {
+    if (!text) {
+        yajl_gen_null(json);
+        return;
+    }
+    char *mended = u8_check((const uint8_t *)text, strlen(text)) ? valid_utf8(text) : NULL;
+    text = mended ? mended : text;
+    yajl_gen_string(json, (const unsigned char *)text, strlen(text));
+    free(mended);
+}
+
+void json_short_text(yajl_gen json, const char *text, int width) {
+    enum { MOST_BYTES_PER_COLUMN = 2 };
+    size_t length =
+        text ? prefix_that_fits(text, strnlen(text, (size_t)width * MOST_BYTES_PER_COLUMN), width)
+             : 0;
+    char *shortened = text && text[length] ? formatted("%.*s…", (int)length, text) : NULL;
+    json_text(json, shortened ? shortened : text);
+    free(shortened);
+}
+
+void json_value(yajl_gen json, struct value value) {
+    char number[NUMBER_BYTES];
+    if (value.type == VALUE_TEXT)
+        json_text(json, value.text);
+    else if (value.type == VALUE_NULL || (value.type == VALUE_REAL && !isfinite(value.real)))
+        yajl_gen_null(json);
+    else
+        yajl_gen_number(json, number, strlen(exact_number(value, number)));
+}
