@@ -134,9 +134,9 @@ static bool write_data(gtrace_trace *trace, yajl_gen json) {
             write_histograms(trace, rows, json);
     }
     write_bandwidths(trace, json);
-    write_timeline(trace, json);
+    bool ok = write_timeline(trace, json);
     yajl_gen_map_close(json);
-    return true;
+    return ok;
 }
 
 /* With no "<" in it, no text can end the script element that holds it. */

@@ -13,6 +13,9 @@ enum {
     RANGE_DEPTHS = 4
 };
 
+/* A process with more streams than this on one GPU gets a row for the minor ones together. */
+enum { FEW_STREAMS = 12, MINOR_STREAMS = 1 };
+
 /* The page's colours: those of enum activity, and this. */
 enum { RANGE_COLOUR = IDLE };
 
@@ -25,17 +28,19 @@ struct block {
 
 struct row {
     struct row_key {
-        int64_t place, domain, depth; /* a stream has no domain and no depth */
+        int64_t place, domain, depth; /* a stream has no depth; its domain may be MINOR_STREAMS */
     } key;
     struct block *blocks;
     const struct place *place;
+    const struct process *process;
     double busy;
 };
 
 struct drawing {
     gtrace_trace *trace;
     struct row *rows;
-    bool is_counting; /* the first pass only finds the rows */
+    uint32_t *row_of_stream; /* minor streams share a row: see join_minor_streams */
+    bool is_counting;        /* the first pass only finds the rows */
     int64_t events, bin;
     struct {
         const char *key;
@@ -69,6 +74,7 @@ static void add_event(struct drawing *drawing, struct row_key key, const struct 
         const gtrace_trace *trace = drawing->trace;
         struct row added = {key, .place = key.depth == UNKNOWN ? &trace->streams[key.place]
                                                                : &trace->threads[key.place]};
+        added.process = &trace->processes[added.place->process];
         hmputs(drawing->rows, added);
         row = hmgetp(drawing->rows, key);
     }
@@ -82,6 +88,35 @@ static void add_event(struct drawing *drawing, struct row_key key, const struct 
     }
 }
 
+static struct row_key stream_key(const struct drawing *drawing, uint32_t stream) {
+    uint32_t shared = drawing->row_of_stream[stream];
+    return (struct row_key){shared ? shared : stream, shared ? MINOR_STREAMS : UNKNOWN, UNKNOWN};
+}
+
+/* NCCL makes dozens of streams that do next to nothing. */
+static void join_minor_streams(struct drawing *drawing, const struct timeline *timeline) {
+    const gtrace_trace *trace = drawing->trace;
+    double *busy = zeroed(arrlenu(trace->streams), sizeof *busy);
+    struct {
+        double busy;
+        uint32_t streams, shared;
+    } *lanes = zeroed(arrlenu(timeline->lanes), sizeof *lanes);
+    for (int kind = 0; kind < GPU_WORK_KINDS; kind++)
+        FOR_EACH_SELECTED (work, trace, kind)
+            busy[work->place] += (double)larger(work->duration, 0);
+    for (uint32_t id = 1; id < arrlenu(trace->streams); id++) {
+        lanes[timeline->lane_of_stream[id]].busy += busy[id];
+        lanes[timeline->lane_of_stream[id]].streams += busy[id] > 0;
+    }
+    for (uint32_t id = 1; id < arrlenu(trace->streams); id++) {
+        __typeof__(lanes) lane = &lanes[timeline->lane_of_stream[id]];
+        if (lane->streams > FEW_STREAMS && busy[id] < lane->busy / 50)
+            drawing->row_of_stream[id] = lane->shared = lane->shared ? lane->shared : id;
+    }
+    free(lanes);
+    free(busy);
+}
+
 static void add_events(struct drawing *drawing, const struct keyed *ranges_by_start) {
     gtrace_trace *trace = drawing->trace;
     size_t count;
@@ -89,7 +124,7 @@ static void add_events(struct drawing *drawing, const struct keyed *ranges_by_st
     for (size_t i = 0; i < count; i++) {
         struct work work = {order[i].tag, &trace->events[order[i].tag].items[order[i].index]};
         if (is_selected(trace, work.kind, work.event))
-            add_event(drawing, (struct row_key){work.event->place, UNKNOWN, UNKNOWN}, work.event,
+            add_event(drawing, stream_key(drawing, work.event->place), work.event,
                       work_name(trace, work.kind, work.event), activity_of(trace, work));
     }
     struct nesting nesting = {0};
@@ -115,12 +150,19 @@ static int busiest_streams_first(const void *a, const void *b) {
     return order ? order : (right->busy > left->busy) - (right->busy < left->busy);
 }
 
+static bool is_minor(const struct row *row) {
+    return row->key.depth == UNKNOWN && row->key.domain == MINOR_STREAMS;
+}
+
 /* By process; then its ranges, and under them its streams. */
 static int in_page_order(const void *a, const void *b) {
     const struct row *left = a;
     const struct row *right = b;
-    const int64_t orders[][2] = {{left->place->process, right->place->process},
+    const int64_t orders[][2] = {{left->process->rank, right->process->rank},
+                                 {left->process->pid, right->process->pid},
+                                 {left->place->process, right->place->process},
                                  {left->place->device, right->place->device},
+                                 {is_minor(left), is_minor(right)},
                                  {left->place->stream, right->place->stream},
                                  {left->key.domain, right->key.domain},
                                  {left->key.depth, right->key.depth}};
@@ -158,13 +200,14 @@ static int64_t name_number(struct drawing *drawing, const char *name) {
 /* A block is six numbers: its start less the one before, length, name, colour, count and busy time
  * in percent. */
 static void write_row(struct drawing *drawing, const struct row *row, yajl_gen json) {
-    const struct process *process = &drawing->trace->processes[row->place->process];
+    const struct process *process = row->process;
     bool is_stream = row->key.depth == UNKNOWN;
     yajl_gen_map_open(json);
     json_put(json, "pid", integer_value(process->pid));
     json_put(json, "rank", integer_value(process->rank));
     json_put(json, "device", integer_value(row->place->device));
-    json_put(json, is_stream ? "stream" : "tid", integer_value(row->place->stream));
+    json_put(json, is_stream ? "stream" : "tid",
+             is_minor(row) ? text_value("others") : integer_value(row->place->stream));
     json_put(json, "depth", integer_value(row->key.depth));
     json_text(json, "domain");
     json_short_text(json, is_stream ? NULL : drawing->trace->strings[row->key.domain].text,
@@ -188,8 +231,14 @@ static void write_row(struct drawing *drawing, const struct row *row, yajl_gen j
     yajl_gen_map_close(json);
 }
 
-void write_timeline(gtrace_trace *trace, yajl_gen json) {
-    struct drawing drawing = {trace, .is_counting = true};
+bool write_timeline(gtrace_trace *trace, yajl_gen json) {
+    struct timeline timeline;
+    if (!timeline_open(trace, true, &timeline))
+        return false;
+    struct drawing drawing = {trace, .is_counting = true,
+                              .row_of_stream = zeroed(arrlenu(trace->streams), sizeof(uint32_t))};
+    join_minor_streams(&drawing, &timeline);
+    timeline_close(&timeline);
     struct keyed *ranges = ranges_in_order(trace);
     add_events(&drawing, ranges);
     int64_t dropped = drop_least_busy_rows(&drawing);
@@ -226,4 +275,6 @@ void write_timeline(gtrace_trace *trace, yajl_gen json) {
     arrfree(rows);
     hmfree(drawing.rows);
     hmfree(drawing.names);
+    free(drawing.row_of_stream);
+    return true;
 }

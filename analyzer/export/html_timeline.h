@@ -5,4 +5,4 @@
 #include "analyzer/trace.h"
 
 /* Writes the key "timeline" and its object. GPU work and ranges must be loaded. */
-void write_timeline(gtrace_trace *trace, yajl_gen json);
+bool write_timeline(gtrace_trace *trace, yajl_gen json);

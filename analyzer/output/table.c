@@ -182,7 +182,8 @@ static ptrdiff_t print_block(const struct printer *printer, struct layout *layou
         if (!layouts[next].shown || layouts[next].column->is_key)
             continue;
         used += layouts[next].width + GAP;
-        if ((used > printer->options.width || layouts[next].column->starts_block) &&
+        if ((used > printer->options.width ||
+             (layouts[next].column->starts_block && !printer->options.brief)) &&
             arrlen(block) > keys)
             break;
         arrput(block, &layouts[next]);

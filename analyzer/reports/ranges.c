@@ -165,10 +165,11 @@ static const struct field fields[] = {
           .is_optional = true),
     FIELD(struct range_row, name, "range", UNIT_NONE, .rank = 1, .is_key = true),
     TIMING_FIELDS(struct range_row),
-    FIELD_AT(struct range_row, process.kernels, "kernel_count", "kernels", UNIT_COUNT, .rank = 2),
+    FIELD_AT(struct range_row, process.kernels, "kernel_count", "kernels", UNIT_COUNT, .rank = 2,
+             .starts_block = true),
     FIELD_AT(struct range_row, process.gpu_time, "gpu_time_ns", "GPU time", UNIT_NS, .rank = 1),
     FIELD_AT(struct range_row, thread.kernels, "thread_kernel_count", "own thread's", UNIT_COUNT),
-    FIELD_AT(struct range_row, thread.gpu_time, "thread_gpu_time_ns", "GPU time", UNIT_NS),
+    FIELD_AT(struct range_row, thread.gpu_time, "thread_gpu_time_ns", "their time", UNIT_NS),
 };
 
 const struct report ranges_report = {

@@ -1,6 +1,6 @@
 // The kernel table: sortable, searchable, with a histogram in each row.
 const KERNEL_COLUMNS = [
-  ["short_name", "kernel", String],
+  ["short_name", "kernel", (name) => (name.length > 160 ? `${name.slice(0, 159)}…` : name)],
   ["count", "launches", count],
   ["total_time_ns", "total", time],
   ["time_share", "share", percent],

@@ -14,7 +14,8 @@ function unpackRow(row) {
 function rowLabel(row, rows) {
   const several = rows.some((other) => other.pid !== row.pid || other.rank !== row.rank);
   const owner = !several ? "" : row.rank !== null ? `rank ${row.rank} · ` : `${row.pid} · `;
-  if (row.depth === null) return `${owner}GPU ${row.device ?? "?"} · ${row.stream === null ? "migrations" : `stream ${row.stream}`}`;
+  const stream = { null: "migrations", others: "other streams" }[row.stream] ?? `stream ${row.stream}`;
+  if (row.depth === null) return `${owner}GPU ${row.device ?? "?"} · ${stream}`;
   return row.depth ? "" : `${owner}${row.domain ?? "ranges"} · ${row.tid ?? ""}`;
 }
 
