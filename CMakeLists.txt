@@ -15,7 +15,7 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib")
 
 add_compile_definitions(_GNU_SOURCE "GTRACE_VERSION=\"${PROJECT_VERSION}\"")
-add_compile_options(-Wall -Wextra $<$<BOOL:${GTRACE_WERROR}>:-Werror> -fno-semantic-interposition)
+add_compile_options(-Wall -Wextra $<$<BOOL:${GTRACE_WERROR}>:-Werror> -fno-semantic-interposition -fno-plt)
 include_directories("${PROJECT_SOURCE_DIR}")
 if(GTRACE_SANITIZE)
   add_compile_options(-fsanitize=${GTRACE_SANITIZE} -fno-sanitize-recover=all)

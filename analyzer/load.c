@@ -2,7 +2,9 @@
  * so that no report has to. */
 #include <ctype.h>
 
+#include "analyzer/load_events.h"
 #include "analyzer/range_filter.h"
+#include "common/progress.h"
 #include "common/text.h"
 #include "queries_sql.h"
 
@@ -10,8 +12,6 @@ struct loader {
     gtrace_trace *trace;
     sqlite3_value **row;
     bool damaged;
-    struct events *events; /* for gather() */
-    size_t place_count, what_count, detail_count;
 };
 
 #define ANY_ID ((size_t)UINT32_MAX + 1)
@@ -161,7 +161,7 @@ static void read_graph_record(struct loader *loader) {
 }
 
 static bool is_sound(const struct loader *loader) {
-    return !loader->damaged || fail("the trace is damaged: a row has an impossible id or time");
+    return !loader->damaged || fail(DAMAGED_ROW);
 }
 
 static bool read_rows(gtrace_trace *trace, const char *sql, void (*read_row)(struct loader *)) {
@@ -197,51 +197,6 @@ static bool load_catalog(gtrace_trace *trace) {
            read_rows(trace, sql_captures, read_capture);
 }
 
-static void gather_event(sqlite3_context *context, int columns, sqlite3_value **row) {
-    struct loader *loader = sqlite3_user_data(context);
-    loader->row = row;
-    struct event event = {.start = bounded_at(loader, 0, -TIME_LIMIT, TIME_LIMIT),
-                          .duration = bounded_at(loader, 1, 0, TIME_LIMIT),
-                          .place = id_at(loader, 2, loader->place_count),
-                          .correlation = id_at(loader, 3, ANY_ID),
-                          .what = id_at(loader, 4, loader->what_count),
-                          .detail = id_at(loader, 5, loader->detail_count)};
-    if (event.start == UNKNOWN)
-        event.duration = UNKNOWN;
-    arrput(loader->events->items, event);
-    if (columns > 6)
-        arrput(loader->events->bytes, amount_at(loader, 6));
-}
-
-static void gather_done(sqlite3_context *context) {
-    sqlite3_result_null(context);
-}
-
-static bool load_events(gtrace_trace *trace, enum event_kind kind) {
-    const size_t strings = arrlenu(trace->strings);
-    const struct source {
-        const char *sql;
-        size_t what_count, detail_count;
-    } sources[EVENT_KINDS] = {
-        [KERNELS] = {sql_kernels, arrlenu(trace->shapes), ANY_ID},
-        [MEMCPYS] = {sql_memcpys, arrlenu(trace->routes), ANY_ID},
-        [MEMSETS] = {sql_memsets, 1, ANY_ID},
-        [WHOLE_GRAPHS] = {sql_whole_graphs, 1, ANY_ID},
-        [API_CALLS] = {sql_api_calls, strings, ANY_ID},
-        [RANGES] = {sql_ranges, strings, strings},
-    };
-    const struct source *source = &sources[kind];
-    struct events *events = &trace->events[kind];
-    events->places = (int)kind < GPU_WORK_KINDS ? trace->streams : trace->threads;
-    struct loader loader = {trace, .events = events, .place_count = arrlenu(events->places),
-                            .what_count = source->what_count, .detail_count = source->detail_count};
-    sqlite3_create_function(trace->db, "gather", -1, SQLITE_UTF8 | SQLITE_DIRECTONLY, &loader, NULL,
-                            gather_event, gather_done);
-    bool done = database_run(trace->db, source->sql) && is_sound(&loader);
-    sqlite3_create_function(trace->db, "gather", -1, SQLITE_UTF8, NULL, NULL, NULL, NULL);
-    return done;
-}
-
 static bool load_missing(gtrace_trace *trace, unsigned missing) {
     if ((missing & LOAD_CATALOG) && !load_catalog(trace))
         return false;
@@ -255,6 +210,8 @@ static bool load_missing(gtrace_trace *trace, unsigned missing) {
 
 bool trace_load(gtrace_trace *trace, unsigned wanted) {
     wanted |= LOAD_CATALOG | (trace->range_name ? LOAD(RANGES) | LOAD(API_CALLS) : 0);
+    if (!trace->loaded)
+        progress_begin("reading", trace->path);
     if (!load_missing(trace, wanted & ~trace->loaded)) {
         trace_unload(trace);
         return fail_in(trace->path);

@@ -131,7 +131,8 @@ struct gtrace_trace {
     struct memory_record *memory_records;
     struct graph_record *graph_records;
     struct capture *captures;
-    struct keyed *calls_by_id, *work_by_start; /* made when first needed */
+    uint32_t *calls_by_id; /* these two are made when first needed */
+    struct keyed *work_by_start;
 
     void **kept; /* results and texts, freed with the trace */
 };

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
 static _Thread_local char error_message[2048];
 
@@ -32,6 +33,14 @@ void *zeroed(size_t count, size_t size) {
     return allocated(calloc(count ? count : 1, size));
 }
 
+void *in_huge_pages(void *block, size_t size) {
+    const size_t huge_page = 2 << 20;
+    size_t skipped = -(uintptr_t)block % huge_page;
+    if (size >= skipped + huge_page)
+        madvise((char *)block + skipped, (size - skipped) / huge_page * huge_page, MADV_HUGEPAGE);
+    return block;
+}
+
 char *formatted(const char *format, ...) {
     char *text = NULL;
     va_list arguments;
@@ -44,14 +53,6 @@ char *formatted(const char *format, ...) {
 const char *temporary_folder(void) {
     const char *folder = getenv("TMPDIR");
     return folder && *folder ? folder : "/tmp";
-}
-
-bool add_checked(int64_t *sum, int64_t amount, const char *name) {
-    int64_t result;
-    if (__builtin_add_overflow(*sum == UNKNOWN ? 0 : *sum, amount, &result))
-        return fail("%s overflows a 64-bit integer", name);
-    *sum = result;
-    return true;
 }
 
 double ratio(double dividend, double divisor) {

@@ -23,11 +23,20 @@ void *allocated(void *pointer) __attribute__((returns_nonnull));
 void *zeroed(size_t count, size_t size) __attribute__((returns_nonnull));
 char *formatted(const char *format, ...) PRINTF_LIKE(1) __attribute__((returns_nonnull));
 
+/* Returns the block, which is about to be filled whole: fewer page faults make that faster. */
+void *in_huge_pages(void *block, size_t size);
+
 /* TMPDIR, or /tmp. */
 const char *temporary_folder(void);
 
 /* Adds to a sum that may still be UNKNOWN. Overflow is an error that names the sum. */
-bool add_checked(int64_t *sum, int64_t amount, const char *name);
+static inline bool add_checked(int64_t *sum, int64_t amount, const char *name) {
+    int64_t result;
+    if (__builtin_add_overflow(*sum == UNKNOWN ? 0 : *sum, amount, &result))
+        return fail("%s overflows a 64-bit integer", name);
+    *sum = result;
+    return true;
+}
 
 /* UNKNOWN if either side is, or if the divisor is 0. */
 double ratio(double dividend, double divisor);

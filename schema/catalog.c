@@ -11,6 +11,8 @@
 /* Range names with counters in them never repeat, and would fill the memory of a long recording. */
 enum { REMEMBERED_STRING_BYTES = 32 << 20, BYTES_PER_ENTRY = 64 };
 
+enum { RECENT_BITS = 10 };
+
 struct text_id {
     char *key;
     int64_t value;
@@ -39,6 +41,7 @@ struct catalog {
     struct shape_entry *shapes;
     struct gpu_limits *gpu_limits; /* by id less 1 */
     bool gpus_changed;
+    int64_t recent_ids[1 << RECENT_BITS];
 };
 
 struct catalog *catalog_create(struct store *store) {
@@ -62,9 +65,26 @@ void catalog_destroy(struct catalog *catalog) {
     free(catalog);
 }
 
+/* The id that a key like this one had lately, in any table, to be checked before it is believed.
+ * Hashing a long key the tables' own way would take as long as storing the event. */
+static int64_t *recent_id(struct catalog *catalog, const void *key, size_t size) {
+    uint64_t hash = 0;
+    for (size_t at = 0; at + sizeof hash <= size; at += sizeof hash) {
+        uint64_t word;
+        memcpy(&word, (const char *)key + at, sizeof word);
+        hash = (hash ^ hash >> 32 ^ word) * UINT64_C(0x9e3779b97f4a7c15);
+    }
+    return &catalog->recent_ids[hash >> (64 - RECENT_BITS)];
+}
+
+#define HAS_KEY(rows, id, wanted)                                                                  \
+    ((id) > 0 && (id) <= hmlen(rows) && memcmp(&(rows)[(id)-1].key, &(wanted), sizeof(wanted)) == 0)
+
 /* Gives the key's id. Returns true if the key is new, and its row still has to be stored. */
-static bool is_new(struct row_entry **rows, struct row_key key, int64_t *id) {
-    *id = hmgeti(*rows, key) + 1;
+static bool is_new(struct catalog *catalog, struct row_entry **rows, struct row_key key,
+                   int64_t *id) {
+    int64_t *recent = recent_id(catalog, &key, sizeof key);
+    *id = *recent = HAS_KEY(*rows, *recent, key) ? *recent : hmgeti(*rows, key) + 1;
     if (*id)
         return false;
     struct row_entry entry = {key};
@@ -108,7 +128,7 @@ int64_t catalog_kernel_name(struct catalog *catalog, const char *text) {
 
 int64_t catalog_thread(struct catalog *catalog, int64_t process, int64_t tid) {
     int64_t id;
-    if (is_new(&catalog->threads, (struct row_key){{process, tid}}, &id))
+    if (is_new(catalog, &catalog->threads, (struct row_key){{process, tid}}, &id))
         STORE_RUN(catalog->store, "INSERT INTO raw_threads VALUES (?,?,?,NULL)", integer_value(id),
                   integer_value(process), integer_value(tid));
     return id;
@@ -116,7 +136,7 @@ int64_t catalog_thread(struct catalog *catalog, int64_t process, int64_t tid) {
 
 static int64_t gpu_id(struct catalog *catalog, int64_t process, int64_t ordinal) {
     int64_t id;
-    if (is_new(&catalog->gpus, (struct row_key){{process, ordinal}}, &id)) {
+    if (is_new(catalog, &catalog->gpus, (struct row_key){{process, ordinal}}, &id)) {
         STORE_RUN(catalog->store, "INSERT INTO raw_gpus (id, process_id, ordinal) VALUES (?,?,?)",
                   integer_value(id), integer_value(process), integer_value(ordinal));
         arrput(catalog->gpu_limits, (struct gpu_limits){0});
@@ -128,7 +148,7 @@ static int64_t gpu_id(struct catalog *catalog, int64_t process, int64_t ordinal)
 int64_t catalog_stream(struct catalog *catalog, const struct gpu_work *work) {
     struct row_key key = {{work->process, work->ordinal, work->context, work->stream}};
     int64_t id;
-    if (is_new(&catalog->streams, key, &id)) {
+    if (is_new(catalog, &catalog->streams, key, &id)) {
         int64_t gpu = gpu_id(catalog, work->process, work->ordinal);
         STORE_RUN(catalog->store, "INSERT INTO raw_streams VALUES (?,?,?,?)", integer_value(id),
                   integer_value(gpu), integer_value(work->context), integer_value(work->stream));
@@ -160,7 +180,10 @@ int64_t catalog_shape(struct catalog *catalog, const struct gpu_work *work, int6
                       const struct launch_shape *shape) {
     struct shape_entry entry = {
         {(int32_t)name, (int32_t)gpu_id(catalog, work->process, work->ordinal), *shape}};
-    int64_t id = hmgeti(catalog->shapes, entry.key) + 1;
+    int64_t *recent = recent_id(catalog, &entry.key, sizeof entry.key);
+    int64_t id = *recent = HAS_KEY(catalog->shapes, *recent, entry.key)
+                               ? *recent
+                               : hmgeti(catalog->shapes, entry.key) + 1;
     if (!id) {
         hmputs(catalog->shapes, entry);
         id = hmlen(catalog->shapes);
@@ -178,7 +201,7 @@ int64_t catalog_route(struct catalog *catalog, int64_t process, const struct cop
     }
     struct row_key key = {{route->copy_kind, route->src_kind, route->dst_kind, src, dst}};
     int64_t id;
-    if (is_new(&catalog->routes, key, &id))
+    if (is_new(catalog, &catalog->routes, key, &id))
         STORE_RUN(catalog->store, "INSERT INTO raw_routes VALUES (?,?,?,?,?,?)", integer_value(id),
                   text_value(direction_name(route->copy_kind)),
                   text_value(memory_kind_name(route->src_kind)),
@@ -191,7 +214,7 @@ int64_t catalog_heap(struct catalog *catalog, const struct memory_event *event) 
     int64_t gpu = gpu_id(catalog, event->process, event->ordinal);
     struct row_key key = {{gpu, event->kind, event->allocator, event->pool}};
     int64_t id;
-    if (is_new(&catalog->heaps, key, &id))
+    if (is_new(catalog, &catalog->heaps, key, &id))
         STORE_RUN(catalog->store, "INSERT INTO raw_heaps VALUES (?,?,?,?,?)", integer_value(id),
                   integer_value(gpu), text_value(memory_kind_name(event->kind)),
                   text_value(allocator_name(event->allocator)), integer_value(event->pool));

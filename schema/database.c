@@ -57,6 +57,15 @@ bool database_open_readonly(const char *path, sqlite3 **db) {
     return open_file(path, "?immutable=1", SQLITE_OPEN_READONLY, db) || closed_after_failure(db);
 }
 
+bool database_open_again(sqlite3 *db, sqlite3 **other) {
+    const char *path = sqlite3_db_filename(db, "main");
+    int has_moved = true;
+    if (!path || !*path || !database_open_readonly(path, other))
+        return false;
+    sqlite3_file_control(db, "main", SQLITE_FCNTL_HAS_MOVED, &has_moved);
+    return !has_moved || closed_after_failure(other);
+}
+
 bool database_open_writable(const char *path, sqlite3 **db) {
     *db = NULL;
     if (path)
@@ -118,13 +127,13 @@ const char *column_text(sqlite3_stmt *statement, int column) {
     return (const char *)sqlite3_column_text(statement, column);
 }
 
-struct value column_value(sqlite3_stmt *statement, int column) {
-    switch (sqlite3_column_type(statement, column)) {
+struct value value_of(sqlite3_value *cell) {
+    switch (sqlite3_value_type(cell)) {
     case SQLITE_INTEGER:
-        return (struct value){VALUE_INTEGER, .integer = sqlite3_column_int64(statement, column)};
+        return (struct value){VALUE_INTEGER, .integer = sqlite3_value_int64(cell)};
     case SQLITE_FLOAT:
-        return (struct value){VALUE_REAL, .real = sqlite3_column_double(statement, column)};
+        return (struct value){VALUE_REAL, .real = sqlite3_value_double(cell)};
     default:
-        return text_value(column_text(statement, column));
+        return text_value((const char *)sqlite3_value_text(cell));
     }
 }

@@ -8,6 +8,9 @@
 /* Opens a file that is not trusted and must not be changed. */
 bool database_open_readonly(const char *path, sqlite3 **db);
 
+/* A second, read-only connection for another thread. False for a temporary or moved file. */
+bool database_open_again(sqlite3 *db, sqlite3 **other);
+
 /* Opens a file that exists, or with NULL a private temporary database. */
 bool database_open_writable(const char *path, sqlite3 **db);
 
@@ -34,4 +37,4 @@ int64_t column_integer(sqlite3_stmt *statement, int column);
 const char *column_text(sqlite3_stmt *statement, int column);
 
 /* A blob is taken as text. */
-struct value column_value(sqlite3_stmt *statement, int column);
+struct value value_of(sqlite3_value *cell);

@@ -137,7 +137,7 @@ static bool copy_catalog(struct merge *merge, enum catalog catalog) {
         for (int i = 0; i < columns; i++) {
             cells[i] = column_roles[i] <= TIME
                            ? integer_value(moved(merge, column_integer(row, i), column_roles[i]))
-                           : column_value(row, i);
+                           : value_of(sqlite3_column_value(row, i));
             if (column_roles[i] == INPUT && merge->name && !input) {
                 input = formatted(cells[i].type == VALUE_TEXT ? "%s: %s" : "%s", merge->name,
                                   cells[i].text);
@@ -193,7 +193,7 @@ static bool copy_meta(struct merge *merge) {
     if (!database_prepare(merge->trace, "SELECT key, value FROM raw_meta", &row))
         return false;
     while (sqlite3_step(row) == SQLITE_ROW)
-        writer_meta(merge->writer, column_text(row, 0), column_value(row, 1));
+        writer_meta(merge->writer, column_text(row, 0), value_of(sqlite3_column_value(row, 1)));
     return database_finish(row);
 }
 

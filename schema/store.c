@@ -3,10 +3,14 @@
 #include <string.h>
 
 #include "common/containers.h"
+#include "common/parallel.h"
 #include "common/text.h"
 
 /* Many rows per INSERT are over twice as fast as one. */
 enum { BATCH_ROWS = 64, MOST_COLUMNS = 9 };
+
+/* Full batches are inserted on another core, this many at a time. */
+enum { QUEUED_BATCHES = 256 };
 
 const char *const table_names[TABLE_COUNT] = {
     [TABLE_KERNELS] = "raw_kernels",
@@ -33,6 +37,8 @@ struct store {
     char *error;
     int64_t uncommitted_events;
     struct batch batches[TABLE_COUNT];
+    struct batch *queued, *inserting;
+    struct task inserter; /* while it runs, `db`, `error` and `inserting` are its own */
     struct {
         const char *key;
         sqlite3_stmt *value;
@@ -76,9 +82,34 @@ static void insert(struct store *store, sqlite3_stmt *statement, const int64_t *
                    size_t count) {
     if (store->error)
         return;
-    for (size_t i = 0; i < count; i++)
-        bind_value(statement, (int)i + 1, integer_value(cells[i]));
+    for (int i = 0; i < (int)count; i++) {
+        if (cells[i] == UNKNOWN)
+            sqlite3_bind_null(statement, i + 1);
+        else
+            sqlite3_bind_int64(statement, i + 1, cells[i]);
+    }
     execute(store, statement);
+}
+
+static bool insert_batches(void *context) {
+    struct store *store = context;
+    FOR_EACH (batch, store->inserting)
+        insert(store, batch->insert_many, batch->cells, BATCH_ROWS * batch->columns);
+    return true;
+}
+
+static void take_queue(struct store *store) {
+    task_wait(&store->inserter);
+    struct batch *spare = store->inserting;
+    store->inserting = store->queued;
+    store->queued = spare;
+    if (spare)
+        arrdeln(spare, 0, arrlenu(spare));
+}
+
+void store_settle(struct store *store) {
+    take_queue(store);
+    insert_batches(store);
 }
 
 struct store *store_create(sqlite3 *db) {
@@ -89,6 +120,9 @@ struct store *store_create(sqlite3 *db) {
 }
 
 void store_destroy(struct store *store) {
+    task_wait(&store->inserter);
+    arrfree(store->queued);
+    arrfree(store->inserting);
     for (int table = 0; table < TABLE_COUNT; table++) {
         sqlite3_finalize(store->batches[table].insert_one);
         sqlite3_finalize(store->batches[table].insert_many);
@@ -103,19 +137,25 @@ void store_destroy(struct store *store) {
 void store_event(struct store *store, enum table table, const int64_t *row, size_t columns) {
     struct batch *batch = &store->batches[table];
     if (!batch->columns) {
+        task_wait(&store->inserter);
         batch->columns = columns;
         batch->insert_one = prepare_insert(store, table, 1);
         batch->insert_many = prepare_insert(store, table, BATCH_ROWS);
     }
-    store->uncommitted_events++;
+    store->uncommitted_events += table != TABLE_OVERHEADS; /* those are ours, not the program's */
     memcpy(&batch->cells[batch->rows * columns], row, columns * sizeof *row);
-    if (++batch->rows == BATCH_ROWS) {
-        insert(store, batch->insert_many, batch->cells, BATCH_ROWS * columns);
-        batch->rows = 0;
+    if (++batch->rows < BATCH_ROWS)
+        return;
+    arrput(store->queued, *batch);
+    batch->rows = 0;
+    if (arrlen(store->queued) == QUEUED_BATCHES) {
+        take_queue(store);
+        task_start(&store->inserter, insert_batches, store);
     }
 }
 
 void store_run(struct store *store, const char *sql, const struct value *values, size_t count) {
+    task_wait(&store->inserter);
     sqlite3_stmt *statement = hmget(store->statements, sql);
     if (!statement && !store->error) {
         statement = prepare(store, sql);
@@ -133,6 +173,7 @@ void store_run(struct store *store, const char *sql, const struct value *values,
 }
 
 bool store_commit(struct store *store, bool resume) {
+    store_settle(store);
     for (int table = 0; table < TABLE_COUNT; table++) {
         struct batch *batch = &store->batches[table];
         for (size_t row = 0; row < batch->rows; row++)

@@ -38,6 +38,9 @@ void store_event(struct store *store, enum table table, const int64_t *row, size
     store_run(store, sql, (struct value[]){__VA_ARGS__}, COUNT_OF(((struct value[]){__VA_ARGS__})))
 void store_run(struct store *store, const char *sql, const struct value *values, size_t count);
 
+/* Waits for the full batches to be inserted. Until the next event, others may use the database. */
+void store_settle(struct store *store);
+
 /* Writes what is batched and ends the transaction; `resume` begins the next. */
 bool store_commit(struct store *store, bool resume);
 

@@ -74,6 +74,7 @@ bool writer_commit(struct writer *writer) {
 }
 
 void writer_checkpoint(struct writer *writer) {
+    store_settle(writer->store);
     /* If this fails the rows are still in the log, and the next commit meets the cause. */
     sqlite3_wal_checkpoint_v2(writer->db, NULL, SQLITE_CHECKPOINT_PASSIVE, NULL, NULL);
 }
@@ -98,6 +99,7 @@ struct store *writer_store(const struct writer *writer) {
 
 int64_t writer_file_bytes(const struct writer *writer) {
     int64_t pages = 0;
+    store_settle(writer->store);
     database_integer(writer->db, "PRAGMA page_count", &pages);
     return larger(pages, 0) * PAGE_BYTES;
 }

@@ -116,7 +116,8 @@ static void write_slices(struct exporter *exporter, int first, int end) {
             if (event->start != UNKNOWN)
                 arrput(order,
                        ((struct keyed){event->start - shown_end(exporter, event),
-                                       (uint32_t)(event - trace->events[kind].items), kind}));
+                                       .index = (uint32_t)(event - trace->events[kind].items),
+                                       .tag = kind}));
     sort_keyed(order, arrlenu(order));
     FOR_EACH (item, order)
         item->key = trace->events[item->tag].items[item->index].start;

@@ -82,8 +82,9 @@ bool idle_meter_open(gtrace_trace *trace, struct idle_meter *meter) {
         enum trouble trouble =
             is_miss[call - calls] ? POOL_MISSES : trouble_of(&trace->strings[call->what], rebuilds);
         if (trouble != TROUBLES && call->duration != UNKNOWN)
-            arrput(meter->threads[call->place].calls,
-                   ((struct keyed){call->start, (uint32_t)(call - calls), trouble}));
+            arrput(
+                meter->threads[call->place].calls,
+                ((struct keyed){call->start, .index = (uint32_t)(call - calls), .tag = trouble}));
     }
     for (size_t id = 0; id < arrlenu(trace->threads); id++)
         sort_keyed(meter->threads[id].calls, arrlenu(meter->threads[id].calls));

@@ -8,7 +8,9 @@
 #include <string.h>
 #include <zlib.h>
 
-enum { CHUNK = 1 << 16, WORD_LIMIT = 400, ESCAPE_BYTES = 6 };
+#include "common/parallel.h"
+
+enum { CHUNK = 1 << 19, WORD_LIMIT = 400, ESCAPE_BYTES = 6 };
 
 enum place { BETWEEN_TOKENS, IN_STRING, AFTER_BACKSLASH };
 
@@ -24,26 +26,15 @@ struct json_text {
     char word[WORD_LIMIT + 1]; /* a number or a bare word, or what follows a backslash */
 
     char raw[CHUNK], utf8[2 * CHUNK];
-    unsigned char out[2 * CHUNK * ESCAPE_BYTES + 2 * WORD_LIMIT];
+
+    /* One piece is mended on another core while the caller parses the other. */
+    struct piece {
+        unsigned char bytes[2 * CHUNK * ESCAPE_BYTES + 2 * WORD_LIMIT];
+        size_t length;
+        bool is_end;
+    } pieces[2], *next;
+    struct task mender;
 };
-
-struct json_text *json_text_open(const char *path) {
-    gzFile file = gzopen(path, "rbe");
-    if (!file) {
-        set_error("%s", strerror(errno));
-        return NULL;
-    }
-    struct json_text *text = zeroed(1, sizeof *text);
-    text->file = file;
-    return text;
-}
-
-void json_text_close(struct json_text *text) {
-    if (text->is_utf16)
-        iconv_close(text->from_utf16);
-    gzclose(text->file);
-    free(text);
-}
 
 /* A gzip file that was cut off simply ends. */
 static bool read_raw(struct json_text *text, size_t *length) {
@@ -151,12 +142,13 @@ static unsigned char *after_backslash(struct json_text *text, unsigned char c, u
     return fits ? out : in_string(text, c, out);
 }
 
-bool json_text_read(struct json_text *text, const unsigned char **piece, size_t *length) {
+static bool mend_next_piece(void *context) {
+    struct json_text *text = context;
     const char *utf8;
     size_t size;
     if (!read_utf8(text, &utf8, &size))
         return false;
-    unsigned char *out = text->out;
+    unsigned char *out = text->next->bytes;
     const unsigned char *end = (const unsigned char *)utf8 + size;
     for (const unsigned char *in = (const unsigned char *)utf8; in < end;) {
         const unsigned char *first = in;
@@ -171,8 +163,40 @@ bool json_text_read(struct json_text *text, const unsigned char **piece, size_t 
             out = after_backslash(text, *in++, out);
         }
     }
-    *piece = size ? text->out : NULL;
-    *length = out - text->out;
+    text->next->is_end = size == 0;
+    text->next->length = out - text->next->bytes;
     return text->string_bytes <= JSON_STRING_LIMIT ||
            fail("it has a string of over %d MiB, which is the limit", JSON_STRING_LIMIT >> 20);
+}
+
+struct json_text *json_text_open(const char *path) {
+    gzFile file = gzopen(path, "rbe");
+    if (!file) {
+        set_error("%s", strerror(errno));
+        return NULL;
+    }
+    struct json_text *text = zeroed(1, sizeof *text);
+    text->file = file;
+    text->next = text->pieces;
+    task_start(&text->mender, mend_next_piece, text);
+    return text;
+}
+
+void json_text_close(struct json_text *text) {
+    task_wait(&text->mender);
+    if (text->is_utf16)
+        iconv_close(text->from_utf16);
+    gzclose(text->file);
+    free(text);
+}
+
+bool json_text_read(struct json_text *text, const unsigned char **piece, size_t *length) {
+    if (!task_wait(&text->mender))
+        return false;
+    const struct piece *ready = text->next;
+    *piece = ready->is_end ? NULL : ready->bytes;
+    *length = ready->length;
+    text->next = &text->pieces[ready == text->pieces];
+    task_start(&text->mender, mend_next_piece, text);
+    return true;
 }

@@ -22,9 +22,10 @@ const char *nsys_string(struct nsys *nsys, int64_t id) {
 
 struct nsys_process *nsys_process(struct nsys *nsys, int64_t global_id) {
     struct nsys_process process = {.key = nsys_process_key(global_id)};
-    struct nsys_process *known = hmgetp_null(nsys->processes, process.key);
-    if (known)
-        return known;
+    if (!nsys->latest_process || nsys->latest_process->key != process.key)
+        nsys->latest_process = hmgetp_null(nsys->processes, process.key);
+    if (nsys->latest_process)
+        return nsys->latest_process;
     struct process_info info = {global_id == UNKNOWN ? UNKNOWN : nsys_pid(process.key), UNKNOWN,
                                 .command = hmget(nsys->commands, process.key)};
     process.id = writer_process(nsys->writer, &info);

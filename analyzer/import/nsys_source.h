@@ -17,7 +17,7 @@ struct nsys {
         int64_t key; /* a global id without its thread */
         int64_t id;
         bool uses_cuda;
-    } * processes;
+    } * processes, *latest_process;
     struct {
         int64_t key; /* a global id without its thread */
         char *value;

@@ -29,12 +29,17 @@ void json_short_text(yajl_gen json, const char *text, int width) {
     free(shortened);
 }
 
+static void json_number(yajl_gen json, struct value number) {
+    char room[NUMBER_BYTES];
+    const char *digits = exact_number(number, room);
+    yajl_gen_number(json, digits, strlen(digits));
+}
+
 void json_value(yajl_gen json, struct value value) {
-    char number[NUMBER_BYTES];
     if (value.type == VALUE_TEXT)
         json_text(json, value.text);
     else if (value.type == VALUE_NULL || (value.type == VALUE_REAL && !isfinite(value.real)))
         yajl_gen_null(json);
     else
-        yajl_gen_number(json, number, strlen(exact_number(value, number)));
+        json_number(json, value);
 }

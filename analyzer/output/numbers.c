@@ -7,20 +7,45 @@
 
 enum { BAR_CELLS = 6 };
 
-const char *exact_number(struct value number, char text[NUMBER_BYTES]) {
-    if (number.type == VALUE_INTEGER) {
-        snprintf(text, NUMBER_BYTES, "%" PRId64, number.integer);
-        return text;
-    }
+/* snprintf would take half the time of a CSV export. */
+static const char *exact_integer(int64_t number, char text[NUMBER_BYTES]) {
+    char *first = text + NUMBER_BYTES - 1;
+    *first = '\0';
+    uint64_t rest = number < 0 ? -(uint64_t)number : (uint64_t)number;
+    do
+        *--first = (char)('0' + rest % 10);
+    while (rest /= 10);
+    if (number < 0)
+        *--first = '-';
+    return first;
+}
+
+static void shortest_real(double number, char text[NUMBER_BYTES]) {
     int length = 0;
     for (int digits = 15; digits <= 17; digits++) {
-        length = snprintf(text, NUMBER_BYTES, "%.*g", digits, number.real);
-        if (strtod(text, NULL) == number.real)
+        length = snprintf(text, NUMBER_BYTES, "%.*g", digits, number);
+        if (strtod(text, NULL) == number)
             break;
     }
-    if (isfinite(number.real) && !strpbrk(text, ".e"))
+    if (isfinite(number) && !strpbrk(text, ".e"))
         snprintf(text + length, NUMBER_BYTES - length, ".0");
-    return text;
+}
+
+const char *exact_number(struct value number, char text[NUMBER_BYTES]) {
+    if (number.type == VALUE_INTEGER)
+        return exact_integer(number.integer, text);
+    /* A trace's reals are few and repeat: a kernel's occupancy is in each of its rows. */
+    static _Thread_local struct {
+        uint64_t bits;
+        char text[NUMBER_BYTES];
+    } recent[61];
+    uint64_t bits;
+    memcpy(&bits, &number.real, sizeof bits);
+    size_t slot = bits % COUNT_OF(recent);
+    if (recent[slot].bits != bits || !*recent[slot].text)
+        shortest_real(number.real, recent[slot].text);
+    recent[slot].bits = bits;
+    return memcpy(text, recent[slot].text, NUMBER_BYTES);
 }
 
 static const char *with_separators(int64_t count, char text[NUMBER_BYTES]) {

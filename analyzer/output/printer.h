@@ -61,6 +61,7 @@ struct printer {
     const struct table_head *head;
     size_t tables, rows; /* begun so far, and in this table */
     void *state;         /* the format's own */
+    char *line;          /* a vector, for a format that writes whole lines */
 };
 
 struct printer *printer_open(FILE *stream, const struct print_options *options);

@@ -15,8 +15,9 @@ static char *hexadecimal(sqlite3_stmt *statement, int column) {
 }
 
 static struct value cell_of(sqlite3_stmt *statement, int column, char **owned) {
-    if (sqlite3_column_type(statement, column) != SQLITE_BLOB)
-        return column_value(statement, column);
+    sqlite3_value *cell = sqlite3_column_value(statement, column);
+    if (sqlite3_value_type(cell) != SQLITE_BLOB)
+        return value_of(cell);
     free(*owned);
     *owned = hexadecimal(statement, column);
     return text_value(*owned);

@@ -19,53 +19,47 @@ struct group {
     struct attribution process, thread;
 };
 
-/* The kernels that one thread or process launched, by the start of their calls. */
+/* The kernels that one thread or process launched: their calls' starts, with the running total of
+ * their durations. */
 struct launches {
     struct keyed *calls;
-    int64_t *time_before; /* the running total of their durations */
     size_t latest;
 };
 
-static bool finish_launches(const gtrace_trace *trace, struct launches *launches) {
-    sort_keyed(launches->calls, arrlenu(launches->calls));
-    launches->time_before = zeroed(arrlenu(launches->calls) + 1, sizeof(int64_t));
-    int64_t total = 0;
-    for (size_t i = 0; i < arrlenu(launches->calls); i++) {
-        if (!add_checked(&total, trace->events[KERNELS].items[launches->calls[i].index].duration,
-                         "gpu_time_ns"))
-            return false;
-        launches->time_before[i + 1] = total;
+static uint32_t owner_of(const gtrace_trace *trace, uint32_t thread, bool by_process) {
+    return by_process ? trace->threads[thread].process : thread;
+}
+
+static bool gather_launches(gtrace_trace *trace, bool by_process, struct launches *owners,
+                            size_t count) {
+    FOR_EACH_SELECTED (kernel, trace, KERNELS) {
+        const struct event *call = kernel->duration != UNKNOWN ? launch_of(trace, kernel) : NULL;
+        if (call)
+            arrput(owners[owner_of(trace, call->place, by_process)].calls,
+                   ((struct keyed){call->start, .amount = kernel->duration}));
+    }
+    for (size_t i = 0; i < count; i++) {
+        struct keyed *calls = owners[i].calls;
+        sort_keyed(calls, arrlenu(calls));
+        for (size_t n = 1; n < arrlenu(calls); n++)
+            if (!add_checked(&calls[n].amount, calls[n - 1].amount, "gpu_time_ns"))
+                return false;
     }
     return true;
 }
 
-/* `owners` has the threads, and then the processes. */
-static bool gather_launches(gtrace_trace *trace, struct launches *owners, size_t count) {
-    FOR_EACH_SELECTED (kernel, trace, KERNELS) {
-        const struct event *call = kernel->duration != UNKNOWN ? launch_of(trace, kernel) : NULL;
-        if (!call)
-            continue;
-        struct keyed launch = {call->start,
-                               .index = (uint32_t)(kernel - trace->events[KERNELS].items)};
-        arrput(owners[call->place].calls, launch);
-        arrput(owners[arrlenu(trace->threads) + trace->threads[call->place].process].calls, launch);
-    }
-    bool done = true;
-    for (size_t i = 0; i < count; i++)
-        done = done && finish_launches(trace, &owners[i]);
-    return done;
-}
-
 static bool attribute(struct launches *launches, const struct event *range,
                       struct attribution *sum) {
-    size_t count = arrlenu(launches->calls);
+    const struct keyed *calls = launches->calls;
+    size_t count = arrlenu(calls);
     if (count == 0 || range->duration == UNKNOWN)
         return true;
-    size_t first = launches->latest =
-        first_from_near(launches->calls, count, range->start, launches->latest);
-    size_t last = first_from_near(launches->calls, count, end_of(range), first);
-    sum->kernels += (int64_t)(last - first);
-    return add_checked(&sum->gpu_time, launches->time_before[last] - launches->time_before[first],
+    size_t first = launches->latest = first_from_near(calls, count, range->start, launches->latest);
+    size_t end = first_from_near(calls, count, end_of(range), first);
+    sum->kernels += (int64_t)(end - first);
+    return end == first ||
+           add_checked(&sum->gpu_time,
+                       calls[end - 1].amount - (first ? calls[first - 1].amount : 0),
                        "gpu_time_ns");
 }
 
@@ -90,31 +84,35 @@ static uint32_t *number_names(gtrace_trace *trace, bool fold, const char ***name
     return numbers;
 }
 
-static bool group_ranges(gtrace_trace *trace, const uint32_t *numbers, struct group **groups) {
-    size_t threads = arrlenu(trace->threads);
-    size_t count = threads + arrlenu(trace->processes);
+/* `recent` has each name's latest group, to spare a look-up. */
+static struct group *group_of(struct group **groups, ptrdiff_t *recent, uint32_t domain,
+                              uint32_t name) {
+    struct group empty = {.key = id_pair(domain, name)};
+    if (!*groups || (*groups)[recent[name]].key != empty.key) {
+        if (hmgeti(*groups, empty.key) < 0)
+            hmputs(*groups, empty);
+        recent[name] = hmgeti(*groups, empty.key);
+    }
+    return &(*groups)[recent[name]];
+}
+
+/* Threads and processes get a pass each, which halves the memory. The first takes the durations. */
+static bool group_ranges(gtrace_trace *trace, const uint32_t *numbers, bool by_process,
+                         struct group **groups) {
+    size_t count = by_process ? arrlenu(trace->processes) : arrlenu(trace->threads);
     struct launches *owners = zeroed(count, sizeof *owners);
-    ptrdiff_t *recent =
-        zeroed(arrlenu(trace->strings), sizeof *recent); /* a name's group, to spare a look-up */
-    bool done = gather_launches(trace, owners, count);
+    ptrdiff_t *recent = zeroed(arrlenu(trace->strings), sizeof *recent);
+    bool done = gather_launches(trace, by_process, owners, count);
     FOR_EACH_SELECTED (range, trace, RANGES) {
-        uint32_t name = numbers[range->what];
-        struct group empty = {.key = id_pair(trace->strings[range->domain].first_id, name)};
-        if (!*groups || (*groups)[recent[name]].key != empty.key) {
-            if (hmgeti(*groups, empty.key) < 0)
-                hmputs(*groups, empty);
-            recent[name] = hmgeti(*groups, empty.key);
-        }
-        struct group *group = &(*groups)[recent[name]];
-        samples_add(&group->samples, range->duration);
-        done = done && attribute(&owners[range->place], range, &group->thread) &&
-               attribute(&owners[threads + trace->threads[range->place].process], range,
-                         &group->process);
+        struct group *group =
+            group_of(groups, recent, trace->strings[range->domain].first_id, numbers[range->what]);
+        if (!by_process)
+            samples_add(&group->samples, range->duration);
+        done = done && attribute(&owners[owner_of(trace, range->place, by_process)], range,
+                                 by_process ? &group->process : &group->thread);
     }
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = 0; i < count; i++)
         arrfree(owners[i].calls);
-        free(owners[i].time_before);
-    }
     free(owners);
     free(recent);
     return done;
@@ -138,7 +136,8 @@ static bool compute(gtrace_trace *trace, const struct report_options *options, s
     const char **names = NULL;
     uint32_t *numbers = number_names(trace, options->fold, &names);
     struct group *groups = NULL;
-    bool done = group_ranges(trace, numbers, &groups);
+    bool done =
+        group_ranges(trace, numbers, false, &groups) && group_ranges(trace, numbers, true, &groups);
     /* With no calls, nothing ties a kernel to a range. */
     bool is_known = trace->events[API_CALLS].items || !trace->events[KERNELS].items;
     const struct attribution unknown = {UNKNOWN, UNKNOWN};

@@ -25,12 +25,14 @@ const struct keyed *work_in_order(gtrace_trace *trace, size_t *count) {
         for (int kind = 0; kind < GPU_WORK_KINDS; kind++)
             total += arrlenu(trace->events[kind].items);
         arrsetcap(trace->work_by_start, total + 1);
+        in_huge_pages(trace->work_by_start, total * sizeof *trace->work_by_start);
         for (uint32_t kind = 0; kind < GPU_WORK_KINDS; kind++) {
             const struct event *items = trace->events[kind].items;
             FOR_EACH (work, items)
                 if (work->duration != UNKNOWN)
                     arrput(trace->work_by_start,
-                           ((struct keyed){work->start, (uint32_t)(work - items), kind}));
+                           ((struct keyed){work->start, .index = (uint32_t)(work - items),
+                                           .tag = kind}));
         }
         sort_keyed(trace->work_by_start, arrlenu(trace->work_by_start));
     }
@@ -62,8 +64,8 @@ bool timeline_open(gtrace_trace *trace, bool per_process, struct timeline *timel
         streams[id] = (struct keyed){per_process ? trace->streams[id].process : 0, .index = id};
     sort_keyed(streams, count);
     for (size_t i = 0; i < count; i++)
-        streams[i] = (struct keyed){trace->streams[streams[i].index].device, streams[i].index,
-                                    (uint32_t)streams[i].key};
+        streams[i] = (struct keyed){trace->streams[streams[i].index].device,
+                                    .index = streams[i].index, .tag = (uint32_t)streams[i].key};
     sort_keyed(streams, count);
     for (size_t i = 0; i < count; i++) {
         if (i == 0 || streams[i].key != streams[i - 1].key || streams[i].tag != streams[i - 1].tag)

@@ -40,7 +40,7 @@ INLINED void sort(char *items, size_t count, size_t size) {
     uint64_t bits = 0;
     for (size_t i = 0; i < count; i++)
         bits |= (uint64_t)key_at(items, i, size) - least;
-    char *spare = allocated(malloc(count * size));
+    char *spare = in_huge_pages(allocated(malloc(count * size)), count * size);
     char *from = items;
     char *to = spare;
     for (int shift = 0; shift < 64; shift += DIGIT_BITS) {
@@ -71,28 +71,10 @@ void sort_integers(int64_t *values, size_t count) {
     sort((char *)values, count, sizeof *values);
 }
 
-size_t first_from(const struct keyed *items, size_t count, int64_t key) {
-    size_t low = 0;
-    for (size_t high = count; low < high;) {
-        size_t middle = (low + high) / 2;
-        if (items[middle].key < key)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+static int64_t key_of_keyed(const void *items, size_t position) {
+    return ((const struct keyed *)items)[position].key;
 }
 
 size_t first_from_near(const struct keyed *items, size_t count, int64_t key, size_t guess) {
-    size_t low = guess < count ? guess : count;
-    size_t high = low;
-    for (size_t step = 1; low > 0 && items[low - 1].key >= key; step *= 4) {
-        high = low - 1;
-        low = low > step ? low - step : 0;
-    }
-    for (size_t step = 1; high < count && items[high].key < key; step *= 4) {
-        low = high + 1;
-        high = count - high > step ? high + step : count;
-    }
-    return low == high ? low : low + first_from(items + low, high - low, key);
+    return search_near(items, count, key_of_keyed, key, guess);
 }

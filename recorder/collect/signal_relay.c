@@ -30,7 +30,8 @@ static _Noreturn void bear_witness(int socket) {
     for (int number; read(socket, &number, sizeof number) == sizeof number;) {
         sigemptyset(&set);
         sigaddset(&set, number);
-        bool got = sigtimedwait(&set, NULL, &(struct timespec){.tv_nsec = WITNESS_PATIENCE}) > 0;
+        bool got = TEMP_FAILURE_RETRY(sigtimedwait(
+                       &set, NULL, &(struct timespec){.tv_nsec = WITNESS_PATIENCE})) > 0;
         send(socket, &got, sizeof got, MSG_NOSIGNAL);
     }
     _exit(0);
@@ -74,10 +75,12 @@ int relay_next_signal(const struct signal_relay *relay) {
     return read(relay->signals, &signal, sizeof signal) > 0 ? (int)signal.ssi_signo : 0;
 }
 
+/* A wait with a time limit is interrupted when the job is stopped, as by Ctrl-Z after Ctrl-C. */
 bool relay_program_has(const struct signal_relay *relay, pid_t program, int number) {
     bool got = false;
     return send(relay->to_witness, &number, sizeof number, MSG_NOSIGNAL) > 0 &&
-           read(relay->to_witness, &got, sizeof got) > 0 && got && getpgid(program) == getpgrp();
+           TEMP_FAILURE_RETRY(read(relay->to_witness, &got, sizeof got)) > 0 && got &&
+           getpgid(program) == getpgrp();
 }
 
 void relay_dismiss_witness(struct signal_relay *relay) {

@@ -123,7 +123,7 @@ bool steer_recording(const char *path, enum socket_purpose request) {
     const struct timeval timeout = {.tv_sec = ANSWER_TIMEOUT_S};
     setsockopt(connection, SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof timeout);
     char reply = 0;
-    bool timed_out = read(connection, &reply, 1) < 0 && errno == EAGAIN;
+    bool timed_out = TEMP_FAILURE_RETRY(read(connection, &reply, 1)) < 0 && errno == EAGAIN;
     close(connection);
     if (reply == FOLLOWS_THE_PROGRAM)
         return fail("%s: with --capture, the program itself starts and stops it", path);

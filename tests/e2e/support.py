@@ -92,3 +92,8 @@ def eventually(condition, seconds=60):
     while not condition():
         assert time.monotonic() < deadline, "timed out"
         time.sleep(0.02)
+
+
+def file_name(path):
+    """A test's id. With no real traces to run on, pytest passes a placeholder."""
+    return Path(str(path)).stem

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 from browser import CHROMIUM, browser
 from made_up import Trace
-from support import SAMPLE, TRACES, edit, eventually, gtrace
+from support import file_name, SAMPLE, TRACES, edit, eventually, gtrace
 
 pytestmark = pytest.mark.skipif(not CHROMIUM, reason="Chromium is absent")
 HOSTILE = "</script><img src=x onerror=alert(1)><!--<script>"
@@ -76,7 +76,7 @@ def test_a_large_trace_is_binned_and_says_so(page):
     assert page.evaluate("data.timeline.rows.flatMap((row) => unpackRow(row).blocks).reduce((n, b) => n + b.events, 0)") == 500304
 
 
-@pytest.mark.parametrize("path", sorted(TRACES.glob("[nk]*/*")), ids=lambda path: path.stem)
+@pytest.mark.parametrize("path", sorted(TRACES.glob("[nk]*/*")), ids=file_name)
 def test_real_traces_draw_without_errors(page, path):
     show(page, path)
     assert "NaN" not in page.evaluate("document.body.innerText + byId('charts').innerHTML")

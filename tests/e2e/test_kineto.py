@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 from made_up import Trace
-from support import SOURCE, TRACES, count, gtrace, health, needs_real_traces, query, report
+from support import file_name, SOURCE, TRACES, count, gtrace, health, needs_real_traces, query, report
 
 TEXT = (SOURCE / "tests/fuzz/corpus/kineto/every-kind.json").read_text()
 ALLOCATIONS = "allocator total_allocations total_deallocations total_allocated_bytes peak_allocated_bytes"
@@ -118,7 +118,7 @@ def test_more_events_than_the_spool_holds_in_memory():
 
 
 @needs_real_traces
-@pytest.mark.parametrize("path", sorted(TRACES.glob("kineto/*")), ids=lambda path: path.stem)
+@pytest.mark.parametrize("path", sorted(TRACES.glob("kineto/*")), ids=file_name)
 def test_occupancy_agrees_with_the_files_own_estimate(path):
     document = json.load((gzip.open if path.suffix == ".gz" else open)(path, "rb"), parse_float=Decimal)
     events = document if isinstance(document, list) else document["traceEvents"]

@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from support import GTRACE, SHARED, TRACES, gtrace, needs_real_traces, query, report, run
+from support import file_name, GTRACE, SHARED, TRACES, gtrace, needs_real_traces, query, report, run
 
 pytestmark = needs_real_traces
 TIMING = "count total_time_ns min_time_ns max_time_ns avg_time_ns median_time_ns stddev_time_ns"
@@ -99,7 +99,7 @@ def test_the_copy_bound_trace_is_called_so():
     assert report("findings", "code", trace("2026.2-copy-bound-2proc-h100"))[0] == ("copy_bound",)
 
 
-@pytest.mark.parametrize("path", sorted(TRACES.glob("nsys/*")), ids=lambda path: path.stem)
+@pytest.mark.parametrize("path", sorted(TRACES.glob("nsys/*")), ids=file_name)
 def test_nothing_private_is_imported(path):
     gtrace("import", path, "-o", "trace.db")
     assert b"canary-must-not-be-copied" not in Path("trace.db").read_bytes()

@@ -5,7 +5,7 @@ from decimal import Decimal
 
 import pytest
 from made_up import Trace
-from support import SAMPLE, TRACES, gtrace
+from support import file_name, SAMPLE, TRACES, gtrace
 
 
 def exported(*arguments):
@@ -38,7 +38,7 @@ def test_one_step_is_cut_out_with_its_memory_level():
     assert json.load(open("plain.json"))["traceEvents"]
 
 
-@pytest.mark.parametrize("path", [SAMPLE, *sorted(TRACES.glob("*/*nccl-[2b]*[ez]"))], ids=lambda path: path.stem)
+@pytest.mark.parametrize("path", [SAMPLE, *sorted(TRACES.glob("*/*nccl-[2b]*[ez]"))], ids=file_name)
 def test_slices_on_a_track_always_nest(path):
     stacks = defaultdict(list)
     for event in exported(path):
