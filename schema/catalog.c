@@ -41,7 +41,7 @@ struct catalog {
     struct shape_entry *shapes;
     struct gpu_limits *gpu_limits; /* by id less 1 */
     bool gpus_changed;
-    int64_t recent_ids[1 << RECENT_BITS];
+    int64_t recent_ids[1 << RECENT_BITS], latest_thread;
 };
 
 struct catalog *catalog_create(struct store *store) {
@@ -127,11 +127,14 @@ int64_t catalog_kernel_name(struct catalog *catalog, const char *text) {
 }
 
 int64_t catalog_thread(struct catalog *catalog, int64_t process, int64_t tid) {
-    int64_t id;
+    int64_t id = catalog->latest_thread;
+    const int64_t *latest = id ? catalog->threads[id - 1].key.fields : NULL;
+    if (latest && latest[0] == process && latest[1] == tid)
+        return id;
     if (is_new(catalog, &catalog->threads, (struct row_key){{process, tid}}, &id))
         STORE_RUN(catalog->store, "INSERT INTO raw_threads VALUES (?,?,?,NULL)", integer_value(id),
                   integer_value(process), integer_value(tid));
-    return id;
+    return catalog->latest_thread = id;
 }
 
 static int64_t gpu_id(struct catalog *catalog, int64_t process, int64_t ordinal) {

@@ -369,7 +369,7 @@ bool decoder_accept(struct decoder *decoder, const void *bytes, size_t size) {
     const char *end = (const char *)bytes + size;
     for (int i = 0; i < 2; i++) {
         message.texts[i] = text;
-        text = memchr(text, '\0', end - text);
+        text = text < end && !*text ? text : memchr(text, '\0', end - text); /* most are empty */
         if (!text)
             return false;
         text++;

@@ -16,12 +16,18 @@ static void write_range(struct open_ranges *ranges, struct open_range range, int
     writer_range(ranges->writer, &range.event, range.domain, range.depth);
 }
 
+/* A ring is one thread's, so the thread is mostly that of the message before. */
+static struct thread_stack *stack_of(struct open_ranges *ranges, int64_t tid) {
+    if (ranges->latest < hmlen(ranges->stacks) && ranges->stacks[ranges->latest].key == tid)
+        return &ranges->stacks[ranges->latest];
+    if (hmgeti(ranges->stacks, tid) < 0)
+        hmput(ranges->stacks, tid, NULL);
+    ranges->latest = hmgeti(ranges->stacks, tid);
+    return &ranges->stacks[ranges->latest];
+}
+
 void ranges_push(struct open_ranges *ranges, const struct open_range *range) {
-    struct thread_stack *stack = hmgetp_null(ranges->stacks, range->event.tid);
-    if (!stack) {
-        hmput(ranges->stacks, range->event.tid, NULL);
-        stack = hmgetp(ranges->stacks, range->event.tid);
-    }
+    struct thread_stack *stack = stack_of(ranges, range->event.tid);
     if (arrlen(stack->value) == STACK_LIMIT) {
         for (int i = 0; i < STACK_LIMIT / 2; i++)
             write_range(ranges, stack->value[i], UNKNOWN);
@@ -32,7 +38,7 @@ void ranges_push(struct open_ranges *ranges, const struct open_range *range) {
 
 /* Each domain has a stack of its own, so the range to end need not be the last one pushed. */
 void ranges_pop(struct open_ranges *ranges, int64_t tid, uint64_t domain, int64_t time) {
-    struct open_range *stack = hmget(ranges->stacks, tid);
+    struct open_range *stack = stack_of(ranges, tid)->value;
     for (ptrdiff_t i = arrlen(stack) - 1; i >= 0; i--) {
         if (stack[i].id == domain) {
             write_range(ranges, stack[i], time);

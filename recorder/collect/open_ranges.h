@@ -16,6 +16,7 @@ struct open_ranges {
         int64_t key; /* the tid */
         struct open_range *value;
     } * stacks;
+    ptrdiff_t latest; /* among them */
     struct started_range {
         uint64_t key;
         struct open_range value;

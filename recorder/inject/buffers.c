@@ -10,6 +10,10 @@
 /* Small buffers, since one unfinished kernel holds back its whole buffer. */
 enum { BUFFER_BYTES = 1 << 20, BUFFER_CAP = 256, BUFFER_SLOTS = 4096 };
 
+enum { SHORT_WAIT_MS = 100, LONG_WAIT_MS = 2000 };
+
+static atomic_int buffers_being_sent;
+
 static struct slot {
     atomic_bool lent;
     _Atomic(uint8_t *) memory;
@@ -33,20 +37,27 @@ static uint8_t *lend(size_t slot_count) {
     return NULL;
 }
 
-void CUPTIAPI buffer_requested(uint8_t **buffer, size_t *size, size_t *most_records) {
-    *buffer = lend(BUFFER_CAP);
-    if (!*buffer) {
-        struct wait_message wait = {read_clock(CLOCK_REALTIME), .kind = OVERHEAD_COLLECTOR_WAIT};
-        static atomic_bool waiting_failed; /* then the buffers are stuck, not merely queued */
-        for (int naps = waiting_failed ? 0 : 100; naps > 0 && !*buffer; naps--) {
-            nanosleep(&(struct timespec){.tv_nsec = MILLISECOND}, NULL);
-            *buffer = lend(BUFFER_CAP);
-        }
-        wait.end = read_clock(CLOCK_REALTIME);
-        if (!waiting_failed)
-            CHANNEL_SEND(MESSAGE_OVERHEAD, wait);
-        waiting_failed = !*buffer;
+/* A buffer comes back soon if one is being sent, though a slow disk may hold that up. If none is,
+ * they may all be stuck behind unfinished kernels, and waiting would only stall the program. */
+static uint8_t *wait_for_buffer(void) {
+    struct wait_message wait = {read_clock(CLOCK_REALTIME), .kind = OVERHEAD_COLLECTOR_WAIT};
+    uint8_t *buffer = NULL;
+    for (int naps = 0; !buffer && naps < (buffers_being_sent ? LONG_WAIT_MS : SHORT_WAIT_MS);
+         naps++) {
+        nanosleep(&(struct timespec){.tv_nsec = MILLISECOND}, NULL);
+        buffer = lend(BUFFER_CAP);
     }
+    wait.end = read_clock(CLOCK_REALTIME);
+    CHANNEL_SEND(MESSAGE_OVERHEAD, wait);
+    return buffer ? buffer : lend(BUFFER_CAP);
+}
+
+void CUPTIAPI buffer_requested(uint8_t **buffer, size_t *size, size_t *most_records) {
+    static atomic_bool waiting_failed; /* then it is not tried again until a buffer is free */
+    *buffer = lend(BUFFER_CAP);
+    if (!*buffer && !waiting_failed)
+        *buffer = wait_for_buffer();
+    waiting_failed = !*buffer;
     /* From 12.9 a refusal drops records and counts them. Before, it can crash the program. */
     if (!*buffer && cupti.version < CUPTI_12_9)
         *buffer = lend(BUFFER_SLOTS);
@@ -61,9 +72,11 @@ void CUPTIAPI buffer_completed(CUcontext context, uint32_t stream, uint8_t *buff
     (void)size;
     for (struct slot *slot = slots; buffer && slot < slots + BUFFER_SLOTS; slot++) {
         if (slot->memory == buffer) {
+            buffers_being_sent++;
             send_activity_records(buffer, valid_size);
             memset(buffer, 0, valid_size);
             slot->lent = false;
+            buffers_being_sent--;
             return;
         }
     }
