@@ -11,8 +11,8 @@ enum { LEAST_ROWS_PER_PART = 20000 };
 struct source {
     const char *sql;
     enum table table;
-    uint64_t what_count, detail_count;
     bool has_bytes;
+    uint64_t what_count, detail_count;
 };
 
 /* A run of rowids, and the positions in the array that they fill. */
@@ -109,12 +109,12 @@ static struct part *split(struct part whole) {
 bool load_events(gtrace_trace *trace, enum event_kind kind) {
     const size_t strings = arrlenu(trace->strings);
     const struct source sources[EVENT_KINDS] = {
-        [KERNELS] = {sql_kernels, TABLE_KERNELS, arrlenu(trace->shapes), UINT64_MAX, false},
-        [MEMCPYS] = {sql_memcpys, TABLE_MEMCPYS, arrlenu(trace->routes), UINT64_MAX, true},
-        [MEMSETS] = {sql_memsets, TABLE_MEMSETS, 1, UINT64_MAX, true},
-        [WHOLE_GRAPHS] = {sql_whole_graphs, TABLE_WHOLE_GRAPHS, 1, UINT64_MAX, false},
-        [API_CALLS] = {sql_api_calls, TABLE_API_CALLS, strings, UINT64_MAX, false},
-        [RANGES] = {sql_ranges, TABLE_RANGES, strings, strings, false},
+        [KERNELS] = {sql_kernels, TABLE_KERNELS, false, arrlenu(trace->shapes), UINT64_MAX},
+        [MEMCPYS] = {sql_memcpys, TABLE_MEMCPYS, true, arrlenu(trace->routes), UINT64_MAX},
+        [MEMSETS] = {sql_memsets, TABLE_MEMSETS, true, 1, UINT64_MAX},
+        [WHOLE_GRAPHS] = {sql_whole_graphs, TABLE_WHOLE_GRAPHS, false, 1, UINT64_MAX},
+        [API_CALLS] = {sql_api_calls, TABLE_API_CALLS, false, strings, UINT64_MAX},
+        [RANGES] = {sql_ranges, TABLE_RANGES, false, strings, strings},
     };
     const struct source *source = &sources[kind];
     struct events *events = &trace->events[kind];

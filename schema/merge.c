@@ -132,6 +132,7 @@ static bool copy_catalog(struct merge *merge, enum catalog catalog) {
     if (!select_all(merge, catalog_names[catalog], catalog, &row, column_roles))
         return false;
     int columns = sqlite3_column_count(row);
+    const char *insert = insert_for(merge, catalog, columns);
     while (sqlite3_step(row) == SQLITE_ROW) {
         char *input = NULL;
         for (int i = 0; i < columns; i++) {
@@ -144,7 +145,7 @@ static bool copy_catalog(struct merge *merge, enum catalog catalog) {
                 cells[i] = text_value(input);
             }
         }
-        store_run(merge->store, insert_for(merge, catalog, columns), cells, columns);
+        store_run(merge->store, insert, cells, columns);
         free(input);
     }
     return database_finish(row);

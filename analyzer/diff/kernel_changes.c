@@ -163,6 +163,12 @@ static int compare_rows(const void *a, const void *b) {
     return order ? order : compare_texts(left->name, right->name);
 }
 
+static void free_sightings(const gtrace_trace *trace, struct sightings *kernels) {
+    for (ptrdiff_t id = 0; id < arrlen(trace->kernel_names); id++)
+        arrfree(kernels[id].durations);
+    free(kernels);
+}
+
 void diff_kernels(struct diff *diff, struct change *total, struct change *unmatched) {
     struct sightings *sides[SIDES] = {gather(diff->traces[BASE]), gather(diff->traces[NEW])};
     match_by(diff, sides, exact_key);
@@ -185,11 +191,8 @@ void diff_kernels(struct diff *diff, struct change *total, struct change *unmatc
             arrput(rows, row);
         }
     }
-    for (int side = BASE; side < SIDES; side++) {
-        for (ptrdiff_t id = 0; id < arrlen(diff->traces[side]->kernel_names); id++)
-            arrfree(sides[side][id].durations);
-        free(sides[side]);
-    }
+    for (int side = BASE; side < SIDES; side++)
+        free_sightings(diff->traces[side], sides[side]);
     SORT(rows, compare_rows);
     diff->tables[DIFF_KERNELS] = TAKE_ROWS(diff->traces[BASE], rows);
 }

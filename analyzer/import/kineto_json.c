@@ -22,14 +22,14 @@ enum scope {
 };
 
 #define KEY(scope, text, meaning)                                                                  \
-    { scope, sizeof(text) - 1, text, meaning }
+    { scope, meaning, sizeof(text) - 1, text }
 
 /* Their case has changed over the years, so it is ignored. */
 static const struct key {
     enum scope scope;
+    int meaning;
     size_t length;
     const char *text;
-    int meaning;
 } keys[] = {
     KEY(EVENT, "ph", FIELD_PHASE),
     KEY(EVENT, "cat", FIELD_CATEGORY),
@@ -134,9 +134,10 @@ static int64_t scaled_integer(const char *text, size_t length, int scale) {
 
 static void store_text(char **vector, const char *text, size_t length) {
     arrsetlen(*vector, length + 1);
-    for (size_t i = 0; i < length; i++)
-        (*vector)[i] = text[i] ? text[i] : '\xff'; /* which is stored as U+FFFD */
-    (*vector)[length] = '\0';
+    char *copy = memcpy(allocated(*vector), text, length);
+    copy[length] = '\0';
+    for (char *zero = copy; (zero += strlen(zero)) < copy + length;)
+        *zero = '\xff'; /* which is stored as U+FFFD */
 }
 
 /* A number may be written as a string, and a name as a number. */

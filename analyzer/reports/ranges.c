@@ -64,7 +64,7 @@ static bool attribute(struct launches *launches, const struct event *range,
 }
 
 /* By string id: the number of its row's name among `names`. */
-static uint32_t *number_names(gtrace_trace *trace, bool fold, const char ***names) {
+static uint32_t *number_names(gtrace_trace *trace, bool fold, const char **names) {
     uint32_t *numbers = zeroed(arrlenu(trace->strings), sizeof *numbers);
     struct {
         char *key;
@@ -76,7 +76,7 @@ static uint32_t *number_names(gtrace_trace *trace, bool fold, const char ***name
         if (name && shgeti(folded, name) < 0)
             shput(folded, trace_keep(trace, name), id);
         numbers[id] = name ? shget(folded, name) : string->first_id;
-        arrput(*names, name ? name : string->text);
+        names[id] = name ? name : string->text;
         if (name && numbers[id] != id)
             free(name);
     }
@@ -133,8 +133,8 @@ static bool compute(gtrace_trace *trace, const struct report_options *options, s
         return true;
     if (!trace_load(trace, LOAD(KERNELS) | LOAD(API_CALLS)))
         return false;
-    const char **names = NULL;
-    uint32_t *numbers = number_names(trace, options->fold, &names);
+    const char **names = zeroed(arrlenu(trace->strings), sizeof *names);
+    uint32_t *numbers = number_names(trace, options->fold, names);
     struct group *groups = NULL;
     bool done =
         group_ranges(trace, numbers, false, &groups) && group_ranges(trace, numbers, true, &groups);
@@ -154,7 +154,7 @@ static bool compute(gtrace_trace *trace, const struct report_options *options, s
     SORT(result, compare_rows);
     *rows = TAKE_ROWS(trace, result);
     hmfree(groups);
-    arrfree(names);
+    free(names);
     free(numbers);
     return done || fail_in(trace->path);
 }

@@ -243,6 +243,7 @@ void channel_problem(const char *code, const char *format, ...) {
     char text[1024];
     va_list arguments;
     va_start(arguments, format);
+    // NOLINTNEXTLINE(clang-analyzer-valist.Uninitialized): it misses the va_start above
     vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
     channel_send(MESSAGE_PROBLEM, NULL, 0, code, text);

@@ -1,0 +1,127 @@
+"""The manual's examples run, its links hold, and it defines every public name.
+
+Blocks marked `sh`, `sql`, `python`, `c` and `console` are run. A `shell` block needs what a test cannot
+have, such as root or a GPU.
+"""
+
+import json
+import os
+import re
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+from support import BUILD, GTRACE, SAMPLE, SCRIPTED, SOURCE, edit, gtrace, query, run, unsanitized
+
+PAGES = [SOURCE / "README.md", *sorted(SOURCE.glob("docs/*.md"))]
+ANNOTATED = BUILD / "tests/e2e/annotated"
+PROGRAMS = {
+    "app": f"exec '{ANNOTATED}'",
+    "python": f"exec '{ANNOTATED}'",
+    "torchrun": f"exec '{ANNOTATED}'",
+    "vllm": "while [ ! -e finished ]; do sleep 0.1; done",
+    "srun": 'SLURM_JOB_ID=7 SLURM_PROCID=0 exec "$@"',
+}
+ENVIRONMENT = {
+    "PATH": f".:{GTRACE.parent}:{os.environ['PATH']}",
+    "COLUMNS": "100",
+    "OMPI_ALLOW_RUN_AS_ROOT": "1",
+    "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
+    "OMPI_MCA_rmaps_base_oversubscribe": "1",
+}
+
+
+def blocks(language):
+    found = [(page.stem, text) for page in PAGES for text in re.findall(f"```{language}\n(.*?)```", page.read_text(), re.S)]
+    return pytest.mark.parametrize("text", [text for _, text in found], ids=[name for name, _ in found])
+
+
+@pytest.fixture(autouse=True)
+def files(own_folder):
+    for name in "trace", "base", "new", "rank0", "rank1":
+        shutil.copyfile(SAMPLE, f"{name}.db")
+    edit("rank1.db", "update raw_processes set pid = pid + 1, rank = 1")
+    edit("report.sqlite", (SOURCE / "tests/fuzz/nsys.sql").read_text())
+    os.symlink(SOURCE / "examples", "examples")
+    for name, script in PROGRAMS.items():
+        Path(name).write_text(f"#!/bin/sh\n{script}\n")
+        os.chmod(name, 0o755)
+
+
+@blocks("sh")
+@unsanitized
+def test_commands(text):
+    if "record" in text and not SCRIPTED.exists():
+        pytest.skip("the recorder was not built")
+    run("bash", "-ec", f"trap 'touch finished; wait' EXIT\n{text}", env=ENVIRONMENT)
+
+
+@blocks("console")
+def test_output_is_as_shown(text):
+    command, *shown = text.splitlines()
+    printed = run("bash", "-c", command.removeprefix("$ "), env=ENVIRONMENT).stdout.splitlines()
+    assert [line for line in shown if line not in printed and line != "…"] == []
+
+
+@blocks("sql")
+def test_queries(text):
+    assert query(text) and gtrace("sql", "trace.db", text).stdout
+
+
+@blocks("python")
+def test_python(text):
+    for module in re.findall(r"^import (\w+)", text, re.M):
+        pytest.importorskip(module)
+    assert "smooth<16>" in run(sys.executable, "-c", text, env=ENVIRONMENT).stdout
+
+
+@blocks("c")
+@unsanitized
+def test_c(text):
+    Path("main.c").write_text(text)
+    run("cc", "-Wall", "-Werror", "main.c", f"-I{SOURCE}/analyzer/include", f"-L{BUILD}/lib", "-lgtrace")
+    run("./a.out", env={"LD_LIBRARY_PATH": f"{BUILD}/lib"})
+
+
+def named_in(text):
+    return set(re.findall(r"`([^`\n]+)`", text))
+
+
+def section(page, title):
+    """The text under the heading that has this in it."""
+    (found,) = [part for part in (SOURCE / "docs" / page).read_text().split("\n## ") if title in part.split("\n")[0]]
+    return found
+
+
+def table_row(page, name):
+    return re.search(rf"^\| `{name}` \|.*", (SOURCE / "docs" / page).read_text(), re.M)[0]
+
+
+def test_every_column_is_defined():
+    gtrace("export", "trace.db", "-o", "out")
+    for path in Path("out").rglob("*.csv"):
+        if path.parent.name == "reports":
+            text = section("reports.md", f"`{path.stem}`") + section("reports.md", "Timing columns")
+        else:
+            text = table_row("sql.md", path.stem) + section("sql.md", "Common columns")
+        assert set(path.read_text().splitlines()[0].split(",")) - named_in(text) == set(), path
+    for table, rows in json.loads(gtrace("diff", "base.db", "new.db", "-f", "json").stdout).items():
+        assert set(rows[0]) - named_in(table_row("ci-gate.md", table)) == set(), table
+
+
+def test_every_option_is_mentioned():
+    manual = "".join(page.read_text() for page in PAGES)
+    for command in re.findall(r"^  (\w+)  ", gtrace("--help").stdout, re.M):
+        options = re.findall(r"^      (--[a-z-]+)", gtrace(command, "--help").stdout, re.M)
+        assert [option for option in options if option not in manual] == ["--usage"]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+def test_links(page):
+    for path, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text(), re.M)
+            assert anchor in [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
