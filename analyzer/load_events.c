@@ -1,144 +1,112 @@
 #include "analyzer/load_events.h"
 
+#include "analyzer/import/source_tables.h"
 #include "common/parallel.h"
 #include "common/progress.h"
-#include "queries_sql.h"
-#include "schema/store.h"
+#include "schema/pages.h"
 
-/* Fewer are not worth another thread and its connection. */
-enum { LEAST_ROWS_PER_PART = 20000 };
+enum { ROWS_PER_PART = 50000 };
 
-struct source {
-    const char *sql;
-    enum table table;
-    bool has_bytes;
-    uint64_t what_count, detail_count;
+/* The order of each table's columns below. One that a table lacks is null. */
+enum { START, DURATION, PLACE, CORRELATION, WHAT, DETAIL, BYTES };
+
+#define WORK "start_ns duration_ns stream_id correlation_id "
+#define HOST "start_ns duration_ns thread_id correlation_id "
+
+static const struct {
+    const char *table, *columns;
+} sources[EVENT_KINDS] = {
+    [KERNELS] = {"raw_kernels", WORK "shape_id graph_id"},
+    [MEMCPYS] = {"raw_memcpys", WORK "route_id graph_id bytes"},
+    [MEMSETS] = {"raw_memsets", WORK "none graph_id bytes"},
+    [WHOLE_GRAPHS] = {"raw_whole_graphs", WORK "none graph_id"},
+    [API_CALLS] = {"raw_api_calls", HOST "name_id result"},
+    [RANGES] = {"raw_ranges", HOST "name_id domain_id"},
 };
 
-/* A run of rowids, and the positions in the array that they fill. */
-struct part {
-    sqlite3 *db;
-    const struct source *source;
+struct loading {
+    enum event_kind kind;
     struct events *events;
-    int64_t first_rowid, last_rowid;
-    size_t next, end;
-    bool damaged;
+    uint64_t places, whats, details; /* how many there are for an id to name */
+    struct pages *pages;
+    size_t parts;
+    bool failed;
 };
 
-static int64_t bounded(struct part *part, sqlite3_value *cell, int64_t least, int64_t most) {
-    int64_t value = sqlite3_value_int64(cell);
-    if (value == 0 && sqlite3_value_type(cell) != SQLITE_INTEGER)
-        return UNKNOWN;
-    part->damaged |= value < least || value > most;
-    return value;
+static bool is_within(int64_t value, int64_t least, int64_t most) {
+    return value == UNKNOWN || (value >= least && value <= most);
 }
 
-static uint32_t id_below(struct part *part, sqlite3_value *cell, uint64_t count) {
-    uint32_t id = (uint32_t)sqlite3_value_int64(cell);
-    part->damaged |= id >= count;
-    return id;
-}
-
-static void gather(sqlite3_context *context, int columns, sqlite3_value **row) {
-    (void)columns;
-    struct part *part = sqlite3_user_data(context);
-    struct events *events = part->events;
-    part->damaged |= part->next == part->end;
-    if (part->damaged)
-        return;
-    int64_t start = bounded(part, row[0], -TIME_LIMIT, TIME_LIMIT);
-    if (events->bytes)
-        events->bytes[part->next] = bounded(part, row[6], 0, INT64_MAX);
-    events->items[part->next++] = (struct event){
-        .start = start,
-        .duration = start == UNKNOWN ? UNKNOWN : bounded(part, row[1], 0, TIME_LIMIT),
-        .place = id_below(part, row[2], arrlenu(events->places)),
-        .correlation = (uint32_t)sqlite3_value_int64(row[3]),
-        .what = id_below(part, row[4], part->source->what_count),
-        .detail = id_below(part, row[5], part->source->detail_count)};
+/* The lower half of UNKNOWN is 0, which is the null id. */
+static bool keep_event(void *context, size_t position, const int64_t *cells) {
+    const struct loading *loading = context;
+    struct event event = {cells[START],
+                          cells[START] == UNKNOWN ? UNKNOWN : cells[DURATION],
+                          (uint32_t)cells[PLACE],
+                          (uint32_t)cells[CORRELATION],
+                          (uint32_t)cells[WHAT],
+                          {loading->kind == API_CALLS && cells[DETAIL] == UNKNOWN
+                               ? NOT_GIVEN
+                               : (uint32_t)cells[DETAIL]}};
+    loading->events->items[position] = event;
+    int64_t bytes = UNKNOWN;
+    if (loading->events->bytes)
+        bytes = loading->events->bytes[position] = cells[BYTES];
     progress_count();
+    return (is_within(event.start, -TIME_LIMIT, TIME_LIMIT) &&
+            is_within(event.duration, 0, TIME_LIMIT) && is_within(bytes, 0, INT64_MAX) &&
+            event.place < loading->places && event.what < loading->whats &&
+            event.detail < loading->details) ||
+           fail(DAMAGED_ROW);
 }
 
-static void gather_done(sqlite3_context *context) {
-    sqlite3_result_null(context);
+static bool resize(const struct loading *loading, size_t rows) {
+    if (rows > UINT32_MAX)
+        return fail("%s has over %u rows, which is the limit", sources[loading->kind].table,
+                    UINT32_MAX);
+    arrsetlen(loading->events->items, rows);
+    if (loading->kind == MEMCPYS || loading->kind == MEMSETS)
+        arrsetlen(loading->events->bytes, rows);
+    return true;
 }
 
-static bool read_part(void *parts, size_t index) {
-    struct part *part = (struct part *)parts + index;
-    sqlite3_create_function(part->db, "gather", -1, SQLITE_UTF8 | SQLITE_DIRECTONLY, part, NULL,
-                            gather, gather_done);
-    sqlite3_stmt *statement;
-    bool done = database_prepare(part->db, part->source->sql, &statement);
-    if (done) {
-        sqlite3_bind_int64(statement, 1, part->first_rowid);
-        sqlite3_bind_int64(statement, 2, part->last_rowid);
-        sqlite3_step(statement);
-        done = database_finish(statement);
-    }
-    sqlite3_create_function(part->db, "gather", -1, SQLITE_UTF8, NULL, NULL, NULL, NULL);
-    return done && ((!part->damaged && part->next == part->end) || fail(DAMAGED_ROW));
+static bool read_part(void *context, size_t part) {
+    struct loading *loading = context;
+    return pages_read(loading->pages, part, loading->parts, keep_event, loading);
 }
 
-static bool measure(sqlite3 *db, const char *what, enum table table, int64_t *result) {
-    char *sql = formatted("SELECT %s FROM %s", what, table_names[table]);
-    bool done = database_integer(db, sql, result);
-    free(sql);
+static bool read_pages(struct loading *loading) {
+    size_t rows = pages_row_count(loading->pages);
+    loading->parts = (rows + ROWS_PER_PART - 1) / ROWS_PER_PART;
+    bool done = resize(loading, rows);
+    if (done)
+        in_huge_pages(loading->events->items, rows * sizeof(struct event));
+    done = done && parallel_for(loading->parts, read_part, loading);
+    pages_close(loading->pages);
     return done;
 }
 
-/* A recording only appends, so another connection sees the same rows under the same rowids. */
-static struct part *split(struct part whole) {
-    const size_t rows = whole.end;
-    const size_t wanted = smaller((int64_t)core_count(), (int64_t)rows / LEAST_ROWS_PER_PART);
-    struct part *parts = NULL;
-    arrput(parts, whole);
-    if ((uint64_t)whole.last_rowid - (uint64_t)whole.first_rowid != rows - 1)
-        return parts; /* rows were deleted, so a rowid does not give a position */
-    for (struct part other = whole;
-         arrlenu(parts) < wanted && database_open_again(whole.db, &other.db);)
-        arrput(parts, other);
-    for (size_t i = 0, count = arrlenu(parts); i < count; i++) {
-        parts[i].next = rows * i / count;
-        parts[i].end = rows * (i + 1) / count;
-        parts[i].first_rowid = whole.first_rowid + (int64_t)parts[i].next;
-        parts[i].last_rowid = whole.first_rowid + (int64_t)(parts[i].end - 1);
-    }
-    return parts;
+static void append_row(void *context, const struct row *row, void *state) {
+    (void)state;
+    struct loading *loading = context;
+    size_t position = arrlenu(loading->events->items);
+    loading->failed = loading->failed || !resize(loading, position + 1) ||
+                      !keep_event(loading, position, row->integers);
 }
 
 bool load_events(gtrace_trace *trace, enum event_kind kind) {
-    const size_t strings = arrlenu(trace->strings);
-    const struct source sources[EVENT_KINDS] = {
-        [KERNELS] = {sql_kernels, TABLE_KERNELS, false, arrlenu(trace->shapes), UINT64_MAX},
-        [MEMCPYS] = {sql_memcpys, TABLE_MEMCPYS, true, arrlenu(trace->routes), UINT64_MAX},
-        [MEMSETS] = {sql_memsets, TABLE_MEMSETS, true, 1, UINT64_MAX},
-        [WHOLE_GRAPHS] = {sql_whole_graphs, TABLE_WHOLE_GRAPHS, false, 1, UINT64_MAX},
-        [API_CALLS] = {sql_api_calls, TABLE_API_CALLS, false, strings, UINT64_MAX},
-        [RANGES] = {sql_ranges, TABLE_RANGES, false, strings, strings},
-    };
-    const struct source *source = &sources[kind];
     struct events *events = &trace->events[kind];
     events->places = (int)kind < GPU_WORK_KINDS ? trace->streams : trace->threads;
-    struct part whole = {trace->db, source, .events = events};
-    int64_t rows;
-    if (!measure(trace->db, "count(*)", source->table, &rows) ||
-        !measure(trace->db, "min(rowid)", source->table, &whole.first_rowid) ||
-        !measure(trace->db, "max(rowid)", source->table, &whole.last_rowid))
-        return false;
-    if (rows == 0)
-        return true;
-    if (rows > UINT32_MAX)
-        return fail("%s has over %u rows, which is the limit", table_names[source->table],
-                    UINT32_MAX);
-    whole.end = (size_t)rows;
-    arrsetlen(events->items, whole.end);
-    in_huge_pages(events->items, whole.end * sizeof *events->items);
-    if (source->has_bytes)
-        arrsetlen(events->bytes, whole.end);
-    struct part *parts = split(whole);
-    bool done = parallel_for(arrlenu(parts), read_part, parts);
-    for (size_t i = 1; i < arrlenu(parts); i++)
-        sqlite3_close(parts[i].db);
-    arrfree(parts);
-    return done;
+    const size_t strings = arrlenu(trace->strings);
+    const size_t whats[EVENT_KINDS] = {
+        arrlenu(trace->shapes), arrlenu(trace->routes), 1, 1, strings, strings};
+    struct loading loading = {kind, events, arrlenu(events->places), whats[kind],
+                              .details = kind == RANGES ? strings : UINT64_MAX};
+    const char *table = sources[kind].table;
+    if (!pages_can_read(trace->db, table)) /* the trace is unfinished */
+        return source_read(trace->db, table, sources[kind].columns, "", append_row, &loading,
+                           NULL) &&
+               !loading.failed;
+    loading.pages = pages_open(trace->db, table, sources[kind].columns);
+    return loading.pages && read_pages(&loading);
 }

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 enum { BUSY_TIMEOUT_MS = 5000 };
 
@@ -57,23 +58,24 @@ bool database_open_readonly(const char *path, sqlite3 **db) {
     return open_file(path, "?immutable=1", SQLITE_OPEN_READONLY, db) || closed_after_failure(db);
 }
 
-bool database_open_again(sqlite3 *db, sqlite3 **other) {
-    const char *path = sqlite3_db_filename(db, "main");
-    int has_moved = true;
-    if (!path || !*path || !database_open_readonly(path, other))
-        return false;
-    sqlite3_file_control(db, "main", SQLITE_FCNTL_HAS_MOVED, &has_moved);
-    return !has_moved || closed_after_failure(other);
+/* Unlike SQLite's own temporary databases, it has all its pages in the file after a commit. */
+static bool open_temporary(sqlite3 **db) {
+    char *path = formatted("%s/gtrace-XXXXXX", temporary_folder());
+    int descriptor = mkstemp(path);
+    bool opened = descriptor >= 0
+                      ? close(descriptor) == 0 && open_file(path, "", SQLITE_OPEN_READWRITE, db)
+                      : fail("cannot make a temporary file in %s: %s; set TMPDIR",
+                             temporary_folder(), strerror(errno));
+    if (descriptor >= 0)
+        unlink(path);
+    free(path);
+    return opened;
 }
 
 bool database_open_writable(const char *path, sqlite3 **db) {
     *db = NULL;
-    if (path)
-        return open_file(path, "", SQLITE_OPEN_READWRITE, db) || closed_after_failure(db);
-    if (sqlite3_open_v2("", db, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, NULL) == SQLITE_OK)
-        return true;
-    database_fail(*db);
-    return closed_after_failure(db);
+    return (path ? open_file(path, "", SQLITE_OPEN_READWRITE, db) : open_temporary(db)) ||
+           closed_after_failure(db);
 }
 
 bool database_snapshot(sqlite3 *db) {

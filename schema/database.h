@@ -8,9 +8,6 @@
 /* Opens a file that is not trusted and must not be changed. */
 bool database_open_readonly(const char *path, sqlite3 **db);
 
-/* A second, read-only connection for another thread. False for a temporary or moved file. */
-bool database_open_again(sqlite3 *db, sqlite3 **other);
-
 /* Opens a file that exists, or with NULL a private temporary database. */
 bool database_open_writable(const char *path, sqlite3 **db);
 

@@ -6,29 +6,29 @@ bool is_nsys_export(sqlite3 *source) {
     return source_has(source, "StringIds", "value");
 }
 
-static void read_epoch(struct nsys *nsys, sqlite3_stmt *row, void *state) {
+static void read_epoch(struct nsys *nsys, const struct row *row, void *state) {
     (void)state;
-    writer_meta(nsys->writer, "epoch_unix_ns", integer_value(column_integer(row, 0)));
+    writer_meta(nsys->writer, "epoch_unix_ns", integer_value(row->integers[0]));
 }
 
-static void read_version(struct nsys *nsys, sqlite3_stmt *row, void *state) {
+static void read_version(struct nsys *nsys, const struct row *row, void *state) {
     (void)state;
-    writer_meta(nsys->writer, "source_version", text_value(column_text(row, 0)));
+    writer_meta(nsys->writer, "source_version", text_value(text_at(row, 0)));
 }
 
 /* The table lists everything on the machine. Only processes with events reach the trace, and only
  * by the name of their program. */
-static void read_command(struct nsys *nsys, sqlite3_stmt *row, void *state) {
+static void read_command(struct nsys *nsys, const struct row *row, void *state) {
     (void)state;
-    int64_t key = nsys_process_key(column_integer(row, 0));
-    const char *name = column_text(row, 1);
+    int64_t key = nsys_process_key(row->integers[0]);
+    const char *name = text_at(row, 1);
     if (name && *name && hmgeti(nsys->commands, key) < 0)
         hmput(nsys->commands, key, formatted("%.*s", (int)strcspn(name, " "), name));
 }
 
-static void read_warning(struct nsys *nsys, sqlite3_stmt *row, void *state) {
+static void read_warning(struct nsys *nsys, const struct row *row, void *state) {
     (void)state;
-    char *message = formatted("Nsight Systems warned: %s", column_text(row, 0));
+    char *message = formatted("Nsight Systems warned: %s", text_at(row, 0));
     writer_problem(nsys->writer, "source_warning", 1, message);
     free(message);
 }
@@ -46,10 +46,10 @@ static bool import_description(struct nsys *nsys) {
 }
 
 /* Nsight Systems' own costs, in the processes that the trace is about. */
-static void read_profiler_overhead(struct nsys *nsys, sqlite3_stmt *row, void *state) {
+static void read_profiler_overhead(struct nsys *nsys, const struct row *row, void *state) {
     (void)state;
     const struct nsys_process *process =
-        hmgetp_null(nsys->processes, nsys_process_key(column_integer(row, 2)));
+        hmgetp_null(nsys->processes, nsys_process_key(row->integers[2]));
     if (process)
         writer_overhead(nsys->writer, nsys_span(row), process->id, UNKNOWN,
                         OVERHEAD_PROFILER_OTHER);

@@ -14,36 +14,34 @@ struct visible_gpu {
     int64_t pid, gpu, ordinal;
 };
 
-static void read_visible_gpu(struct nsys *nsys, sqlite3_stmt *row, void *state) {
+static void read_visible_gpu(struct nsys *nsys, const struct row *row, void *state) {
     (void)nsys;
     struct visible_gpu **visible = state;
-    struct visible_gpu gpu = {column_integer(row, 0), column_integer(row, 1),
-                              column_integer(row, 2)};
+    struct visible_gpu gpu = {row->integers[0], row->integers[1], row->integers[2]};
     arrput(*visible, gpu);
 }
 
-static int64_t default_ordinal(sqlite3_stmt *row) {
-    int64_t ordinal = column_integer(row, 1);
-    ordinal = ordinal != UNKNOWN ? ordinal : column_integer(row, 0);
-    return ordinal != UNKNOWN ? ordinal : column_integer(row, 2);
+static int64_t default_ordinal(const struct row *row) {
+    int64_t ordinal = row->integers[1];
+    ordinal = ordinal != UNKNOWN ? ordinal : row->integers[0];
+    return ordinal != UNKNOWN ? ordinal : row->integers[2];
 }
 
 /* Negative if the process could not see this GPU. */
-static int64_t ordinal_in(const struct visible_gpu *visible, int64_t pid, sqlite3_stmt *row) {
+static int64_t ordinal_in(const struct visible_gpu *visible, int64_t pid, const struct row *row) {
     bool is_listed = false;
     FOR_EACH (gpu, visible) {
-        if (gpu->pid == pid && gpu->gpu == column_integer(row, 0))
+        if (gpu->pid == pid && gpu->gpu == row->integers[0])
             return gpu->ordinal;
         is_listed |= gpu->pid == pid;
     }
     return is_listed ? UNKNOWN : default_ordinal(row);
 }
 
-static void read_gpu(struct nsys *nsys, sqlite3_stmt *row, void *visible) {
-    if (column_integer(row, 8) == 0) /* no SMs: a display adapter that CUDA does not use */
+static void read_gpu(struct nsys *nsys, const struct row *row, void *visible) {
+    if (row->integers[8] == 0) /* no SMs: a display adapter that CUDA does not use */
         return;
-    struct gpu_info info = {column_text(row, 3), column_text(row, 4), column_integer(row, 5),
-                            limits_at(row, 6)};
+    struct gpu_info info = {text_at(row, 3), text_at(row, 4), row->integers[5], limits_at(row, 6)};
     bool any_uses_cuda = false;
     for (ptrdiff_t i = 0; i < hmlen(nsys->processes); i++) {
         const struct nsys_process *process = &nsys->processes[i];

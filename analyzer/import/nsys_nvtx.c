@@ -16,23 +16,23 @@ struct nvtx_state {
 };
 
 /* The label is in either column, even within one file. */
-static const char *label_of(struct nsys *nsys, sqlite3_stmt *row) {
-    const char *text = column_text(row, 4);
-    const char *registered = text && *text ? NULL : nsys_string(nsys, column_integer(row, 5));
+static const char *label_of(struct nsys *nsys, const struct row *row) {
+    const char *text = text_at(row, 4);
+    const char *registered = text && *text ? NULL : nsys_string(nsys, row->integers[5]);
     return registered ? registered : text;
 }
 
-static uint64_t domain_key(sqlite3_stmt *row) {
-    return id_pair(nsys_process_key(column_integer(row, 2)), column_integer(row, 3));
+static uint64_t domain_key(const struct row *row) {
+    return id_pair(nsys_process_key(row->integers[2]), row->integers[3]);
 }
 
-static void read_domain(struct nsys *nsys, sqlite3_stmt *row, void *context) {
+static void read_domain(struct nsys *nsys, const struct row *row, void *context) {
     struct nvtx_state *state = context;
     hmput(state->domains, domain_key(row), writer_string(nsys->writer, label_of(nsys, row)));
 }
 
-static int64_t domain_of(struct nsys *nsys, struct nvtx_state *state, sqlite3_stmt *row) {
-    int64_t number = column_integer(row, 3);
+static int64_t domain_of(struct nsys *nsys, struct nvtx_state *state, const struct row *row) {
+    int64_t number = row->integers[3];
     if (number == 0 || number == UNKNOWN)
         return UNKNOWN;
     int64_t id = hmget(state->domains, domain_key(row));
@@ -45,18 +45,18 @@ static int64_t domain_of(struct nsys *nsys, struct nvtx_state *state, sqlite3_st
     return id;
 }
 
-static void read_event(struct nsys *nsys, sqlite3_stmt *row, void *context) {
+static void read_event(struct nsys *nsys, const struct row *row, void *context) {
     struct nvtx_state *state = context;
-    int64_t type = column_integer(row, 6);
-    int64_t thread = column_integer(row, 2);
+    int64_t type = row->integers[6];
+    int64_t thread = row->integers[2];
     struct host_event event = {nsys_span(row), nsys_process(nsys, thread)->id,
                                .tid = nsys_tid(thread)};
     if (type == THREAD_NAME) {
         writer_name_thread(nsys->writer, event.process, event.tid, label_of(nsys, row));
         return;
     }
-    if (type == MARK || column_integer(row, 1) == UNKNOWN)
-        event.span = (struct span){time_since(column_integer(row, 0), 0), UNKNOWN};
+    if (type == MARK || row->integers[1] == UNKNOWN)
+        event.span = (struct span){time_since(row->integers[0], 0), UNKNOWN};
     event.name = writer_string(nsys->writer, label_of(nsys, row));
     int64_t domain = domain_of(nsys, state, row);
     if (type == MARK)

@@ -5,7 +5,7 @@ struct reading {
     void *state;
 };
 
-static void read_row(void *nsys, sqlite3_stmt *row, void *context) {
+static void read_row(void *nsys, const struct row *row, void *context) {
     const struct reading *reading = context;
     reading->read(nsys, row, reading->state);
 }
@@ -33,6 +33,6 @@ struct nsys_process *nsys_process(struct nsys *nsys, int64_t global_id) {
     return hmgetp(nsys->processes, process.key);
 }
 
-struct span nsys_span(sqlite3_stmt *row) {
-    return span_between(column_integer(row, 0), column_integer(row, 1), 0);
+struct span nsys_span(const struct row *row) {
+    return span_between(row->integers[0], row->integers[1], 0);
 }

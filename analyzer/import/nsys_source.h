@@ -24,7 +24,7 @@ struct nsys {
     } * commands;
 };
 
-typedef void nsys_row_reader(struct nsys *nsys, sqlite3_stmt *row, void *state);
+typedef void nsys_row_reader(struct nsys *nsys, const struct row *row, void *state);
 
 /* source_read, for this export. */
 bool nsys_read(struct nsys *nsys, const char *table, const char *columns, const char *rest,
@@ -50,7 +50,7 @@ static inline int64_t nsys_tid(int64_t global_id) {
 struct nsys_process *nsys_process(struct nsys *nsys, int64_t global_id);
 
 /* From the first two columns, start and end. */
-struct span nsys_span(sqlite3_stmt *row);
+struct span nsys_span(const struct row *row);
 
 bool nsys_import_activity(struct nsys *nsys);
 bool nsys_import_nvtx(struct nsys *nsys);

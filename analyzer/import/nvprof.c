@@ -31,33 +31,33 @@ bool is_nvprof_file(sqlite3 *source) {
     return source_has(source, "StringTable", "value") && source_has(source, "Version", "version");
 }
 
-static struct span span_at(const struct nvprof *nvprof, sqlite3_stmt *row) {
-    int64_t start = column_integer(row, 0); /* 0 would be 1970, so it is invalid whatever the end */
-    return span_between(start, start ? column_integer(row, 1) : 0, nvprof->zero);
+static struct span span_at(const struct nvprof *nvprof, const struct row *row) {
+    int64_t start = row->integers[0]; /* 0 would be 1970, so it is invalid whatever the end */
+    return span_between(start, start ? row->integers[1] : 0, nvprof->zero);
 }
 
 /* An object id is a process id and then a thread id. */
-static int64_t object_part(sqlite3_stmt *row, int column, int part) {
+static int64_t object_part(const struct row *row, int column, int part) {
     uint32_t ids[2];
-    const void *blob = sqlite3_column_blob(row, column);
-    if (!blob || sqlite3_column_bytes(row, column) < (int)sizeof ids)
+    const void *blob = sqlite3_column_blob(row->statement, column);
+    if (!blob || sqlite3_column_bytes(row->statement, column) < (int)sizeof ids)
         return UNKNOWN;
     memcpy(ids, blob, sizeof ids);
     return ids[part];
 }
 
 /* CUPTI's ids are unsigned, and nvprof stores them signed. */
-static int64_t unsigned_at(sqlite3_stmt *row, int column) {
-    return column_integer(row, column) == UNKNOWN ? UNKNOWN : (uint32_t)column_integer(row, column);
+static int64_t unsigned_at(const struct row *row, int column) {
+    return row->integers[column] == UNKNOWN ? UNKNOWN : (uint32_t)row->integers[column];
 }
 
 #define WORK_COLUMNS "start end deviceId contextId streamId correlationId graphId graphNodeId "
 enum { WORK_NODE = 7, WORK_END };
 
-static struct gpu_work read_work(struct nvprof *nvprof, sqlite3_stmt *row) {
+static struct gpu_work read_work(struct nvprof *nvprof, const struct row *row) {
     struct gpu_work work = {span_at(nvprof, row),
                             nvprof->process,
-                            column_integer(row, 2),
+                            row->integers[2],
                             unsigned_at(row, 3),
                             unsigned_at(row, 4),
                             unless_zero(unsigned_at(row, 5)),
@@ -70,10 +70,10 @@ static const char kernel_columns[] =
     WORK_COLUMNS "name isSharedMemoryCarveoutRequested " SHAPE_COLUMNS
                  " sharedMemoryCarveoutRequested maxActiveClusters";
 
-static void read_kernel(void *importer, sqlite3_stmt *row, void *state) {
+static void read_kernel(void *importer, const struct row *row, void *state) {
     (void)state;
     struct nvprof *nvprof = importer;
-    struct known_name name = {.key = column_integer(row, WORK_END)};
+    struct known_name name = {.key = row->integers[WORK_END]};
     name.id = hmgets(nvprof->kernel_names, name.key).id;
     if (!name.id) {
         const char *text = source_string(nvprof->find_string, name.key);
@@ -82,55 +82,53 @@ static void read_kernel(void *importer, sqlite3_stmt *row, void *state) {
     }
     struct gpu_work work = read_work(nvprof, row);
     struct launch_shape shape = shape_at(row, WORK_END + 2);
-    if (column_integer(row, WORK_END + 1) != 1)
+    if (row->integers[WORK_END + 1] != 1)
         shape.carveout_percent = -1;
-    writer_kernel(nvprof->writer, &work, name.id, &shape,
-                  unless_zero(column_integer(row, WORK_NODE)));
+    writer_kernel(nvprof->writer, &work, name.id, &shape, unless_zero(row->integers[WORK_NODE]));
 }
 
 static const char memcpy_columns[] =
     WORK_COLUMNS "bytes copyKind srcKind dstKind srcDeviceId dstDeviceId";
 
-static void read_memcpy(void *importer, sqlite3_stmt *row, void *state) {
+static void read_memcpy(void *importer, const struct row *row, void *state) {
     (void)state;
     struct nvprof *nvprof = importer;
     struct gpu_work work = read_work(nvprof, row);
-    struct copy_route route = {column_integer(row, WORK_END + 1), column_integer(row, WORK_END + 2),
-                               column_integer(row, WORK_END + 3), column_integer(row, WORK_END + 4),
-                               column_integer(row, WORK_END + 5)};
-    writer_memcpy(nvprof->writer, &work, column_integer(row, WORK_END), &route);
+    struct copy_route route = {row->integers[WORK_END + 1], row->integers[WORK_END + 2],
+                               row->integers[WORK_END + 3], row->integers[WORK_END + 4],
+                               row->integers[WORK_END + 5]};
+    writer_memcpy(nvprof->writer, &work, row->integers[WORK_END], &route);
 }
 
 static const char memset_columns[] = WORK_COLUMNS "bytes";
 
-static void read_memset(void *importer, sqlite3_stmt *row, void *state) {
+static void read_memset(void *importer, const struct row *row, void *state) {
     (void)state;
     struct nvprof *nvprof = importer;
     struct gpu_work work = read_work(nvprof, row);
-    writer_memset(nvprof->writer, &work, column_integer(row, WORK_END));
+    writer_memset(nvprof->writer, &work, row->integers[WORK_END]);
 }
 
 /* The table's other counters are page faults and the like, whose values are no sizes. */
 #define MIGRATIONS_ONLY "counterKind IN (1, 2, 8)"
 static const char migration_columns[] = "start end counterKind value srcId dstId";
 
-static void read_migration(void *importer, sqlite3_stmt *row, void *state) {
+static void read_migration(void *importer, const struct row *row, void *state) {
     (void)state;
     struct nvprof *nvprof = importer;
-    int64_t counter = column_integer(row, 2);
+    int64_t counter = row->integers[2];
     struct copy_route route = {counter == 1 ? COPY_UNIFIED_TO_DEVICE : COPY_UNIFIED_TO_HOST,
                                .src_ordinal = UNKNOWN, .dst_ordinal = UNKNOWN};
     if (counter == 8)
-        route = (struct copy_route){COPY_UNIFIED_PEER, 0, 0, column_integer(row, 4),
-                                    column_integer(row, 5)};
+        route = (struct copy_route){COPY_UNIFIED_PEER, 0, 0, row->integers[4], row->integers[5]};
     struct gpu_work work = {span_at(nvprof, row),
                             nvprof->process,
-                            column_integer(row, counter == 1 ? 5 : 4),
+                            row->integers[counter == 1 ? 5 : 4],
                             UNKNOWN,
                             UNKNOWN,
                             UNKNOWN,
                             UNKNOWN};
-    writer_memcpy(nvprof->writer, &work, column_integer(row, 3), &route);
+    writer_memcpy(nvprof->writer, &work, row->integers[3], &route);
 }
 
 struct call_api {
@@ -144,10 +142,10 @@ static const struct call_api apis[] = {
     {"driver", driver_call_names, COUNT_OF(driver_call_names)}};
 static const char call_columns[] = "start end cbid threadId correlationId returnValue";
 
-static void read_call(void *importer, sqlite3_stmt *row, void *state) {
+static void read_call(void *importer, const struct row *row, void *state) {
     struct nvprof *nvprof = importer;
     const struct call_api *api = state;
-    uint32_t number = (uint32_t)column_integer(row, 2);
+    uint32_t number = (uint32_t)row->integers[2];
     int64_t key = (int64_t)id_pair(api - apis, number);
     struct known_name name = hmgets(nvprof->call_names, key);
     if (!name.id) {
@@ -161,47 +159,46 @@ static void read_call(void *importer, sqlite3_stmt *row, void *state) {
     }
     struct host_event call = {span_at(nvprof, row), nvprof->process, unsigned_at(row, 3), name.id};
     int64_t correlation = unless_zero(unsigned_at(row, 4));
-    writer_api_call(nvprof->writer, &call, correlation, column_integer(row, 5));
-    if (column_integer(row, 5) == 0)
+    writer_api_call(nvprof->writer, &call, correlation, row->integers[5]);
+    if (row->integers[5] == 0)
         implied_note_call(&nvprof->implied, name.family, &call, correlation);
 }
 
 static const char synchronization_columns[] = "start end correlationId type streamId";
 
-static void read_synchronization(void *importer, sqlite3_stmt *row, void *state) {
+static void read_synchronization(void *importer, const struct row *row, void *state) {
     (void)state;
     struct nvprof *nvprof = importer;
     writer_synchronization(nvprof->writer, span_at(nvprof, row), nvprof->process,
-                           unless_zero(unsigned_at(row, 2)), column_integer(row, 3),
-                           unsigned_at(row, 4));
+                           unless_zero(unsigned_at(row, 2)), row->integers[3], unsigned_at(row, 4));
 }
 
 static const char overhead_columns[] = "start end correlationId overheadKind";
 
-static void read_overhead(void *importer, sqlite3_stmt *row, void *state) {
+static void read_overhead(void *importer, const struct row *row, void *state) {
     (void)state;
     struct nvprof *nvprof = importer;
     writer_overhead(nvprof->writer, span_at(nvprof, row), nvprof->process,
                     unless_zero(unsigned_at(row, 2)),
-                    overhead_from_cupti((uint32_t)column_integer(row, 3)));
+                    overhead_from_cupti((uint32_t)row->integers[3]));
 }
 
 /* One row is a block's whole life. One that was never freed ends at 0. */
 static const char block_columns[] = "start end deviceId memoryKind address bytes";
 
-static void read_block(void *importer, sqlite3_stmt *row, void *state) {
+static void read_block(void *importer, const struct row *row, void *state) {
     (void)state;
     struct nvprof *nvprof = importer;
-    for (int column = 0; column < 2 && column_integer(row, column) > 0; column++) {
+    for (int column = 0; column < 2 && row->integers[column] > 0; column++) {
         struct memory_event event = {column ? MEMORY_FREE : MEMORY_ALLOCATE,
                                      ALLOCATOR_DRIVER,
-                                     time_since(column_integer(row, column), nvprof->zero),
+                                     time_since(row->integers[column], nvprof->zero),
                                      nvprof->process,
-                                     column_integer(row, 2),
+                                     row->integers[2],
                                      .correlation = UNKNOWN,
-                                     .kind = column_integer(row, 3),
-                                     .address = column_integer(row, 4),
-                                     .bytes = column_integer(row, 5),
+                                     .kind = row->integers[3],
+                                     .address = row->integers[4],
+                                     .bytes = row->integers[5],
                                      .pool = UNKNOWN,
                                      .pool_reserved = UNKNOWN,
                                      .pool_used = UNKNOWN};
@@ -212,46 +209,46 @@ static void read_block(void *importer, sqlite3_stmt *row, void *state) {
 
 static const char gpu_columns[] = "id name uuid globalMemorySize isCudaVisible " LIMIT_COLUMNS;
 
-static void read_gpu(void *importer, sqlite3_stmt *row, void *state) {
+static void read_gpu(void *importer, const struct row *row, void *state) {
     (void)state;
     struct nvprof *nvprof = importer;
     char text[UUID_TEXT_BYTES];
-    const uint8_t *uuid = sqlite3_column_blob(row, 2);
-    struct gpu_info info = {source_string(nvprof->find_string, column_integer(row, 1)),
-                            sqlite3_column_bytes(row, 2) == UUID_BYTES ? uuid_text(uuid, text)
-                                                                       : NULL,
-                            column_integer(row, 3), limits_at(row, 5)};
-    if (column_integer(row, 4) != 0)
-        writer_gpu(nvprof->writer, nvprof->process, column_integer(row, 0), &info);
+    const uint8_t *uuid = sqlite3_column_blob(row->statement, 2);
+    struct gpu_info info = {
+        source_string(nvprof->find_string, row->integers[1]),
+        sqlite3_column_bytes(row->statement, 2) == UUID_BYTES ? uuid_text(uuid, text) : NULL,
+        row->integers[3], limits_at(row, 5)};
+    if (row->integers[4] != 0)
+        writer_gpu(nvprof->writer, nvprof->process, row->integers[0], &info);
 }
 
 /* A range is two markers with one id. */
 enum { MARKER_START = 2 };
 static const char marker_columns[] = "timestamp id flags objectId name domain";
 
-static void read_range_end(void *importer, sqlite3_stmt *row, void *state) {
+static void read_range_end(void *importer, const struct row *row, void *state) {
     (void)state;
     struct nvprof *nvprof = importer;
-    hmput(nvprof->range_ends, column_integer(row, 1), column_integer(row, 0));
+    hmput(nvprof->range_ends, row->integers[1], row->integers[0]);
 }
 
-static void read_marker(void *importer, sqlite3_stmt *row, void *state) {
+static void read_marker(void *importer, const struct row *row, void *state) {
     (void)state;
     struct nvprof *nvprof = importer;
-    const char *domain_name = source_string(nvprof->find_string, column_integer(row, 5));
+    const char *domain_name = source_string(nvprof->find_string, row->integers[5]);
     int64_t domain =
         writer_string(nvprof->writer, domain_name && *domain_name ? domain_name : NULL);
-    int64_t start = column_integer(row, 0);
+    int64_t start = row->integers[0];
     struct host_event event = {
         {time_since(start, nvprof->zero), UNKNOWN},
         nvprof->process,
         object_part(row, 3, 1),
-        writer_string(nvprof->writer, source_string(nvprof->find_string, column_integer(row, 4)))};
-    if (!(column_integer(row, 2) & MARKER_START)) {
+        writer_string(nvprof->writer, source_string(nvprof->find_string, row->integers[4]))};
+    if (!(row->integers[2] & MARKER_START)) {
         writer_mark(nvprof->writer, &event, domain);
         return;
     }
-    int64_t end = hmget(nvprof->range_ends, column_integer(row, 1));
+    int64_t end = hmget(nvprof->range_ends, row->integers[1]);
     if (end)
         event.span = span_between(start, end, nvprof->zero);
     writer_range(nvprof->writer, &event, domain, nesting_depth(&nvprof->nesting, &event, domain));
@@ -259,11 +256,11 @@ static void read_marker(void *importer, sqlite3_stmt *row, void *state) {
 
 static const char name_columns[] = "objectId name objectKind";
 
-static void read_thread_name(void *importer, sqlite3_stmt *row, void *state) {
+static void read_thread_name(void *importer, const struct row *row, void *state) {
     (void)state;
     struct nvprof *nvprof = importer;
     writer_name_thread(nvprof->writer, nvprof->process, object_part(row, 0, 1),
-                       source_string(nvprof->find_string, column_integer(row, 1)));
+                       source_string(nvprof->find_string, row->integers[1]));
 }
 
 static const struct table {
@@ -289,15 +286,15 @@ static const struct table {
     {TABLE(NAME), name_columns, "WHERE objectKind = 2 /* a thread */", read_thread_name, NULL},
 };
 
-static void read_origin(void *importer, sqlite3_stmt *row, void *state) {
+static void read_origin(void *importer, const struct row *row, void *state) {
     (void)state;
     struct nvprof *nvprof = importer;
-    int64_t start = column_integer(row, 0);
-    int64_t instant = column_integer(row, 2);
-    int64_t time = start > 0 && column_integer(row, 1) >= start ? start : instant;
+    int64_t start = row->integers[0];
+    int64_t instant = row->integers[2];
+    int64_t time = start > 0 && row->integers[1] >= start ? start : instant;
     if (time > 0 && (nvprof->zero == UNKNOWN || time < nvprof->zero))
         nvprof->zero = time;
-    int64_t object_kind = column_integer(row, 5); /* 1 is a process, and 2 a thread */
+    int64_t object_kind = row->integers[5]; /* 1 is a process, and 2 a thread */
     if (nvprof->pid == UNKNOWN)
         nvprof->pid =
             object_kind == 1 || object_kind == 2 ? object_part(row, 4, 0) : unsigned_at(row, 3);

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "common/progress.h"
+#include "schema/pages.h"
 
 bool source_has(sqlite3 *db, const char *table, const char *column_or_null) {
     return sqlite3_table_column_metadata(db, "main", table, column_or_null, NULL, NULL, NULL, NULL,
@@ -37,23 +38,54 @@ static char *select_statement(sqlite3 *db, const char *table, const char *column
     return allocated(sqlite3_str_finish(sql));
 }
 
+struct reading {
+    row_reader *read;
+    void *importer, *state;
+};
+
+static bool read_cells(void *context, size_t position, const int64_t *cells) {
+    (void)position;
+    const struct reading *reading = context;
+    reading->read(reading->importer, &(struct row){cells, NULL}, reading->state);
+    progress_count();
+    return true;
+}
+
+static bool read_pages(struct pages *pages, struct reading *reading) {
+    bool done = pages_read(pages, 0, 1, read_cells, reading);
+    pages_close(pages);
+    return done;
+}
+
+static bool read_statement(sqlite3_stmt *statement, const struct reading *reading) {
+    const int columns = sqlite3_column_count(statement);
+    int64_t *integers = zeroed(columns, sizeof *integers);
+    while (sqlite3_step(statement) == SQLITE_ROW) {
+        for (int i = 0; i < columns; i++)
+            integers[i] = column_integer(statement, i);
+        reading->read(reading->importer, &(struct row){integers, statement}, reading->state);
+        progress_count();
+    }
+    free(integers);
+    return database_finish(statement);
+}
+
 bool source_read(sqlite3 *db, const char *table, const char *columns, const char *rest,
                  row_reader *read, void *importer, void *state) {
     if (!is_plain(db, table))
         return false;
     if (!source_has(db, table, NULL))
         return true;
-    char *sql = select_statement(db, table, columns, rest);
-    sqlite3_stmt *row;
-    bool prepared = database_prepare(db, sql, &row);
-    sqlite3_free(sql);
-    if (!prepared)
-        return false;
-    while (sqlite3_step(row) == SQLITE_ROW) {
-        read(importer, row, state);
-        progress_count();
+    struct reading reading = {read, importer, state};
+    if (!*rest && pages_can_read(db, table)) {
+        struct pages *pages = pages_open(db, table, columns);
+        return pages && read_pages(pages, &reading);
     }
-    return database_finish(row);
+    char *sql = select_statement(db, table, columns, rest);
+    sqlite3_stmt *statement;
+    bool prepared = database_prepare(db, sql, &statement);
+    sqlite3_free(sql);
+    return prepared && read_statement(statement, &reading);
 }
 
 bool source_index_strings(sqlite3 *db, const char *table, const char *id_column,
@@ -74,31 +106,31 @@ const char *source_string(sqlite3_stmt *find, int64_t id) {
     return sqlite3_step(find) == SQLITE_ROW ? column_text(find, 0) : NULL;
 }
 
-int32_t column_int32(sqlite3_stmt *row, int column) {
-    int64_t value = column_integer(row, column);
+int32_t int32_at(const struct row *row, int column) {
+    int64_t value = row->integers[column];
     return value >= 0 && value <= INT32_MAX ? (int32_t)value : -1;
 }
 
-struct launch_shape shape_at(sqlite3_stmt *row, int first) {
-    struct launch_shape shape = {.registers = column_int32(row, first + 9),
-                                 .static_shared = column_int32(row, first + 10),
-                                 .dynamic_shared = column_int32(row, first + 11),
-                                 .local_bytes = column_int32(row, first + 12),
-                                 .carveout_percent = column_int32(row, first + 13),
-                                 .max_active_clusters = column_int32(row, first + 14),
+struct launch_shape shape_at(const struct row *row, int first) {
+    struct launch_shape shape = {.registers = int32_at(row, first + 9),
+                                 .static_shared = int32_at(row, first + 10),
+                                 .dynamic_shared = int32_at(row, first + 11),
+                                 .local_bytes = int32_at(row, first + 12),
+                                 .carveout_percent = int32_at(row, first + 13),
+                                 .max_active_clusters = int32_at(row, first + 14),
                                  .unsplit_shared = -1};
     for (int axis = 0; axis < 3; axis++) {
-        shape.grid[axis] = column_int32(row, first + axis);
-        shape.block[axis] = column_int32(row, first + 3 + axis);
-        shape.cluster[axis] = column_int32(row, first + 6 + axis);
+        shape.grid[axis] = int32_at(row, first + axis);
+        shape.block[axis] = int32_at(row, first + 3 + axis);
+        shape.cluster[axis] = int32_at(row, first + 6 + axis);
     }
     return shape;
 }
 
-struct gpu_limits limits_at(sqlite3_stmt *row, int first) {
+struct gpu_limits limits_at(const struct row *row, int first) {
     int32_t limits[sizeof(struct gpu_limits) / sizeof(int32_t)];
     for (int i = 0; i < (int)COUNT_OF(limits); i++)
-        limits[i] = (int32_t)larger(column_int32(row, first + i), 0);
+        limits[i] = (int32_t)larger(int32_at(row, first + i), 0);
     struct gpu_limits result;
     memcpy(&result, limits, sizeof result);
     return result;

@@ -8,7 +8,16 @@
 
 bool source_has(sqlite3 *db, const char *table, const char *column_or_null);
 
-typedef void row_reader(void *importer, sqlite3_stmt *row, void *state);
+struct row {
+    const int64_t *integers; /* each cell, or UNKNOWN if it is none */
+    sqlite3_stmt *statement; /* for other cells; NULL in a table that has only integers */
+};
+
+static inline const char *text_at(const struct row *row, int column) {
+    return row->statement ? column_text(row->statement, column) : NULL;
+}
+
+typedef void row_reader(void *importer, const struct row *row, void *state);
 
 /* Calls `read` for each row. `columns` are separated by spaces; `rest` follows the FROM clause. */
 bool source_read(sqlite3 *db, const char *table, const char *columns, const char *rest,
@@ -22,18 +31,18 @@ bool source_index_strings(sqlite3 *db, const char *table, const char *id_column,
 const char *source_string(sqlite3_stmt *find, int64_t id);
 
 /* -1 if null or out of range. */
-int32_t column_int32(sqlite3_stmt *row, int column);
+int32_t int32_at(const struct row *row, int column);
 
 /* From the columns at `first`, which are these, and the two that each tool names its own way: the
  * requested carveout in percent and the most active clusters. */
 #define SHAPE_COLUMNS                                                                              \
     "gridX gridY gridZ blockX blockY blockZ clusterX clusterY clusterZ registersPerThread "        \
     "staticSharedMemory dynamicSharedMemory localMemoryPerThread"
-struct launch_shape shape_at(sqlite3_stmt *row, int first);
+struct launch_shape shape_at(const struct row *row, int first);
 
 /* From ten columns in the order of the struct. These are CUPTI's names for them. */
 #define LIMIT_COLUMNS                                                                              \
     "computeCapabilityMajor computeCapabilityMinor numMultiprocessors numThreadsPerWarp "          \
     "maxWarpsPerMultiprocessor maxThreadsPerBlock maxRegistersPerBlock "                           \
     "maxRegistersPerMultiprocessor maxSharedMemoryPerBlock maxSharedMemoryPerMultiprocessor"
-struct gpu_limits limits_at(sqlite3_stmt *row, int first);
+struct gpu_limits limits_at(const struct row *row, int first);

@@ -1,0 +1,226 @@
+#include "schema/pages.h"
+
+#include <endian.h>
+#include <pthread.h>
+
+#include "common/containers.h"
+
+enum { READ_VERSION_OFFSET = 19, READ_VERSION_WITHOUT_LOG = 1 };
+enum { INTERIOR_PAGE = 5, INTERIOR_HEADER = 12, LEAF_PAGE = 13, LEAF_HEADER = 8, DEPTH_LIMIT = 20 };
+
+/* Room after a page, so that a number can be read before its end is checked. */
+enum { PADDING = 32 };
+
+struct leaf {
+    uint32_t page, rows;
+    size_t position;
+};
+
+struct pages {
+    sqlite3_file *file;
+    pthread_mutex_t file_lock;
+    int64_t page_size, pages_left, root;
+    struct leaf *leaves;
+    size_t rows;
+    size_t *wanted; /* each one's place in a record, from 1, or 0 for none */
+    size_t last_wanted;
+};
+
+static bool damaged(void) {
+    return fail("the file is damaged or cut off (a table's pages); copy or export it again");
+}
+
+/* The connection's own, since closing another descriptor would drop its locks. */
+static sqlite3_file *file_of(sqlite3 *db) {
+    sqlite3_file *file = NULL;
+    sqlite3_file_control(db, "main", SQLITE_FCNTL_FILE_POINTER, &file);
+    return file;
+}
+
+static bool ask(sqlite3 *db, char *sql, int64_t *answer) {
+    bool done = database_integer(db, allocated(sql), answer);
+    sqlite3_free(sql);
+    return done;
+}
+
+bool pages_can_read(sqlite3 *db, const char *table) {
+    sqlite3_file *file = file_of(db);
+    uint8_t version = 0;
+    int64_t is_plain = false;
+    return file && file->pMethods &&
+           file->pMethods->xRead(file, &version, 1, READ_VERSION_OFFSET) == SQLITE_OK &&
+           version == READ_VERSION_WITHOUT_LOG &&
+           ask(db,
+               sqlite3_mprintf("SELECT min(type LIKE '%%INT%%' AND dflt_value IS NULL AND NOT pk"
+                               " AND NOT hidden) FROM pragma_table_xinfo(%Q, 'main')",
+                               table),
+               &is_plain) &&
+           is_plain == true;
+}
+
+static bool read_page(struct pages *pages, int64_t number, uint8_t *bytes, int64_t size) {
+    if (number < 2) /* the first is the schema's */
+        return damaged();
+    pthread_mutex_lock(&pages->file_lock);
+    int status = pages->file->pMethods->xRead(pages->file, bytes, (int)size,
+                                              (number - 1) * pages->page_size);
+    pthread_mutex_unlock(&pages->file_lock);
+    return status == SQLITE_OK || damaged();
+}
+
+static uint32_t two_bytes(const uint8_t *at) {
+    return at[0] << 8 | at[1];
+}
+
+static uint32_t four_bytes(const uint8_t *at) {
+    return two_bytes(at) << 16 | two_bytes(at + 2);
+}
+
+static uint32_t cell_count(const uint8_t *page) {
+    return two_bytes(page + 3);
+}
+
+/* A tree that has more pages than the file leads in a circle. */
+static bool find_leaves(struct pages *pages, int64_t number, int depth) {
+    uint8_t header[INTERIOR_HEADER];
+    if (!read_page(pages, number, header, sizeof header))
+        return false;
+    const uint32_t cells = cell_count(header);
+    if (--pages->pages_left < 0 || depth > DEPTH_LIMIT || cells > pages->page_size / 4)
+        return damaged();
+    if (*header == LEAF_PAGE) {
+        arrput(pages->leaves, ((struct leaf){(uint32_t)number, cells, pages->rows}));
+        pages->rows += cells;
+        return true;
+    }
+    uint8_t *page = zeroed(pages->page_size + PADDING, 1);
+    bool done =
+        (*header == INTERIOR_PAGE || damaged()) && read_page(pages, number, page, pages->page_size);
+    for (size_t i = 0; done && i < cells; i++) {
+        uint32_t offset = two_bytes(page + INTERIOR_HEADER + 2 * i);
+        done = (offset < pages->page_size || damaged()) &&
+               find_leaves(pages, four_bytes(page + offset), depth + 1);
+    }
+    free(page);
+    return done && find_leaves(pages, four_bytes(header + LEAF_HEADER), depth + 1);
+}
+
+static bool find_columns(struct pages *pages, sqlite3 *db, const char *table, const char *columns) {
+    char *list = formatted("%s", columns);
+    bool done = true;
+    for (char *rest = list; rest && done;) {
+        int64_t place = 0;
+        done = ask(db,
+                   sqlite3_mprintf("SELECT cid + 1 FROM pragma_table_xinfo(%Q, 'main')"
+                                   " WHERE name = %Q COLLATE NOCASE",
+                                   table, strsep(&rest, " ")),
+                   &place);
+        arrput(pages->wanted, larger(place, 0));
+        pages->last_wanted = larger((int64_t)pages->last_wanted, place);
+    }
+    free(list);
+    return done;
+}
+
+struct pages *pages_open(sqlite3 *db, const char *table, const char *columns) {
+    struct pages *pages = zeroed(1, sizeof *pages);
+    *pages = (struct pages){file_of(db), .file_lock = PTHREAD_MUTEX_INITIALIZER};
+    if (database_integer(db, "PRAGMA main.page_size", &pages->page_size) &&
+        database_integer(db, "PRAGMA main.page_count", &pages->pages_left) &&
+        ask(db,
+            sqlite3_mprintf("SELECT rootpage & 0xffffffff FROM main.sqlite_master"
+                            " WHERE type = 'table' AND name = %Q COLLATE NOCASE",
+                            table),
+            &pages->root) &&
+        find_columns(pages, db, table, columns) && find_leaves(pages, pages->root, 0))
+        return pages;
+    pages_close(pages);
+    return NULL;
+}
+
+void pages_close(struct pages *pages) {
+    arrfree(pages->leaves);
+    arrfree(pages->wanted);
+    free(pages);
+}
+
+size_t pages_row_count(const struct pages *pages) {
+    return pages->rows;
+}
+
+static inline uint64_t take_varint(const uint8_t **at) {
+    uint64_t value = 0;
+    for (int i = 0; i < 8; i++) {
+        uint8_t byte = *(*at)++;
+        value = value << 7 | (byte & 0x7f);
+        if (byte < 0x80)
+            return value;
+    }
+    return value << 8 | *(*at)++;
+}
+
+/* Serial types: 0 is null, 1 to 6 are integers, 7 is a real, 8 and 9 are 0 and 1, and from 12 on
+ * come blobs and texts. */
+static inline uint64_t size_of(uint64_t type) {
+    static const uint8_t sizes[12] = {0, 1, 2, 3, 4, 6, 8, 8};
+    return type < 12 ? sizes[type] : (type - 12) / 2;
+}
+
+static inline int64_t integer_of(uint64_t type, const uint8_t *at) {
+    if (type < 1 || type > 6)
+        return type == 8 || type == 9 ? (int64_t)type - 8 : UNKNOWN;
+    uint64_t word;
+    memcpy(&word, at, sizeof word);
+    return (int64_t)be64toh(word) >> (64 - 8 * size_of(type));
+}
+
+/* A cell is the record's size, the rowid and the record; a record is its header's size, the serial
+ * types and the values. Integers never make one long enough to leave its page. */
+static bool read_record(const struct pages *pages, const uint8_t *page, int64_t offset,
+                        int64_t *values) {
+    if (offset >= pages->page_size)
+        return false;
+    const uint8_t *at = page + offset;
+    const uint64_t size = take_varint(&at);
+    take_varint(&at);
+    const int64_t room = page + pages->page_size - at;
+    if (room <= 0 || size > (uint64_t)room)
+        return false;
+    const uint8_t *record = at;
+    const uint64_t header = take_varint(&at);
+    if (header > size)
+        return false;
+    uint64_t used = header;
+    for (size_t place = 1; place <= pages->last_wanted; place++) {
+        uint64_t type = at < record + header ? take_varint(&at) : 0; /* a column added later */
+        values[place] = integer_of(type, record + used);
+        used += size_of(type);
+        if (used > size)
+            return false;
+    }
+    return true;
+}
+
+bool pages_read(struct pages *pages, size_t part, size_t parts, cells_reader *read, void *context) {
+    const size_t leaves = arrlenu(pages->leaves);
+    const size_t columns = arrlenu(pages->wanted);
+    uint8_t *page = zeroed(pages->page_size + PADDING, 1);
+    int64_t *cells = zeroed(columns + 1 + pages->last_wanted, sizeof *cells);
+    int64_t *values = cells + columns;
+    values[0] = UNKNOWN;
+    bool done = true;
+    for (size_t i = leaves * part / parts; done && i < leaves * (part + 1) / parts; i++) {
+        const struct leaf leaf = pages->leaves[i];
+        done = read_page(pages, leaf.page, page, pages->page_size);
+        for (size_t row = 0; done && row < leaf.rows; row++) {
+            done = read_record(pages, page, two_bytes(page + LEAF_HEADER + 2 * row), values) ||
+                   damaged();
+            for (size_t column = 0; column < columns; column++)
+                cells[column] = values[pages->wanted[column]];
+            done = done && read(context, leaf.position + row, cells);
+        }
+    }
+    free(cells);
+    free(page);
+    return done;
+}

@@ -1,0 +1,25 @@
+/* Reads a table of integers straight from the file's pages, as www.sqlite.org/fileformat2.html lays
+ * them out. SQLite's own scan takes five times as long, and would be most of every report's time.
+ *
+ * The file is not trusted. A cell that is not an integer is UNKNOWN, as with column_integer. */
+#pragma once
+
+#include "schema/database.h"
+
+/* False where only SQLite knows the rows: there is a write-ahead log, or the table has a key, a
+ * default or a column of another type. The connection must have nothing uncommitted. */
+bool pages_can_read(sqlite3 *db, const char *table);
+
+struct pages;
+
+/* `columns` are separated by spaces, and one that the table lacks is null. */
+struct pages *pages_open(sqlite3 *db, const char *table, const char *columns);
+void pages_close(struct pages *pages);
+
+size_t pages_row_count(const struct pages *pages);
+
+/* `position` counts the table's rows in their order, from 0. False ends the reading. */
+typedef bool cells_reader(void *context, size_t position, const int64_t *cells);
+
+/* Reads one of `parts` shares of the rows. Different threads may read different shares. */
+bool pages_read(struct pages *pages, size_t part, size_t parts, cells_reader *read, void *context);
