@@ -210,6 +210,8 @@ static bool load_missing(gtrace_trace *trace, unsigned missing) {
 
 bool trace_load(gtrace_trace *trace, unsigned wanted) {
     wanted |= LOAD_CATALOG | (trace->range_name ? LOAD(RANGES) | LOAD(API_CALLS) : 0);
+    for (int kind = 0; kind < EVENT_KINDS; kind++) /* an array is either empty or loaded */
+        wanted |= trace->events[kind].has_no_table ? LOAD(kind) : 0;
     if (!trace->loaded)
         progress_begin("reading", trace->path);
     if (!load_missing(trace, wanted & ~trace->loaded)) {
@@ -236,6 +238,8 @@ void trace_unload(gtrace_trace *trace) {
     arrfree(trace->routes);
     arrfree(trace->heaps);
     for (int kind = 0; kind < EVENT_KINDS; kind++) {
+        if (trace->events[kind].has_no_table)
+            continue;
         arrfree(trace->events[kind].items);
         arrfree(trace->events[kind].bytes);
     }

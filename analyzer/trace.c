@@ -2,6 +2,7 @@
 
 #include <assert.h>
 
+#include "analyzer/load_events.h"
 #include "analyzer/range_filter.h"
 #include "common/text.h"
 #include "queries_sql.h"
@@ -13,11 +14,12 @@ const char *gtrace_error(void) {
     return last_error();
 }
 
-gtrace_trace *trace_open(char *const *paths, size_t count) {
+gtrace_trace *trace_open(char *const *paths, size_t count, bool for_reports_only) {
     gtrace_trace *trace = zeroed(1, sizeof *trace);
     for (int i = 0; i < FILTER_COUNT; i++)
         trace->filters[i] = UNKNOWN;
-    struct input input = {0};
+    const struct diversion to_arrays = {take_imported_row, trace};
+    struct input input = {.diversion = for_reports_only ? &to_arrays : NULL};
     bool opened = job_list(paths, count, &trace->job) && job_open(&trace->job, NULL, &input);
     trace->db = input.db;
     trace->being_recorded = input.being_recorded;
@@ -29,12 +31,14 @@ gtrace_trace *trace_open(char *const *paths, size_t count) {
 }
 
 gtrace_trace *gtrace_open(const char *path) {
-    return trace_open((char *const *)&path, 1);
+    return trace_open((char *const *)&path, 1, false);
 }
 
 void gtrace_close(gtrace_trace *trace) {
     if (!trace)
         return;
+    for (int kind = 0; kind < EVENT_KINDS; kind++)
+        trace->events[kind].has_no_table = false;
     trace_unload(trace);
     FOR_EACH (memory, trace->kept)
         free(*memory);

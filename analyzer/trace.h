@@ -86,6 +86,7 @@ struct events {
     int64_t *bytes; /* beside `items`, for copies and memsets */
     const struct place *places;
     bool *outside_range; /* beside `items`, under a --range filter */
+    bool has_no_table;   /* they came straight from an import, and cannot be loaded again */
 };
 
 struct memory_record {
@@ -145,7 +146,9 @@ enum {
     LOAD_CATALOG = LOAD(EVENT_KINDS + 2),
 };
 
-gtrace_trace *trace_open(char *const *paths, size_t count);
+/* `for_reports_only` opens another tool's file in half the time, but leaves the views incomplete.
+ */
+gtrace_trace *trace_open(char *const *paths, size_t count, bool for_reports_only);
 
 /* Reads the tables in `wanted` that are not there yet, and brings `selected` up to date. */
 bool trace_load(gtrace_trace *trace, unsigned wanted);

@@ -40,12 +40,13 @@ void progress_begin(const char *verb, const char *subject) {
     progress.events = 0;
 }
 
-void progress_count(void) {
-    static _Thread_local unsigned uncounted;
-    if (++uncounted % EVENTS_PER_LOOK || !progress.allowed)
+void progress_count(int64_t events) {
+    static _Thread_local int64_t uncounted;
+    if (!progress.allowed || (uncounted += events) < EVENTS_PER_LOOK)
         return;
     pthread_mutex_lock(&lock);
-    progress.events += EVENTS_PER_LOOK;
+    progress.events += uncounted;
+    uncounted = 0;
     if (now() >= progress.next_time) {
         fprintf(stderr, "\r%s: %.1fM events\033[K", progress.title, (double)progress.events / 1e6);
         progress.visible = true;

@@ -2,13 +2,15 @@
  * a terminal, and only in a program that has asked for it. */
 #pragma once
 
+#include <stdint.h>
+
 void progress_allow(void);
 
 /* Names the work that progress_count counts. */
 void progress_begin(const char *verb, const char *subject);
 
-/* One more event is done. Any thread may call this. */
-void progress_count(void);
+/* This many more events are done. Any thread may call this. */
+void progress_count(int64_t events);
 
 /* Wipes the line. */
 void progress_end(void);

@@ -112,7 +112,7 @@ static bool copy_events(struct merge *merge, enum table table) {
         for (int i = 0; i < columns; i++)
             cells[i] = moved(merge, column_integer(row, i), column_roles[i]);
         store_event(merge->store, table, cells, columns);
-        progress_count();
+        progress_count(1);
     }
     return database_finish(row);
 }

@@ -139,6 +139,8 @@ struct pages *pages_open(sqlite3 *db, const char *table, const char *columns) {
 }
 
 void pages_close(struct pages *pages) {
+    if (!pages)
+        return;
     arrfree(pages->leaves);
     arrfree(pages->wanted);
     free(pages);

@@ -35,6 +35,7 @@ struct batch {
 struct store {
     sqlite3 *db;
     char *error;
+    const struct diversion *diversion;
     int64_t uncommitted_events;
     struct batch batches[TABLE_COUNT];
     struct batch *queued, *inserting;
@@ -134,7 +135,13 @@ void store_destroy(struct store *store) {
     free(store);
 }
 
+void store_divert(struct store *store, const struct diversion *diversion) {
+    store->diversion = diversion;
+}
+
 void store_event(struct store *store, enum table table, const int64_t *row, size_t columns) {
+    if (store->diversion && store->diversion->take(store->diversion->context, table, row))
+        return;
     struct batch *batch = &store->batches[table];
     if (!batch->columns) {
         task_wait(&store->inserter);

@@ -28,6 +28,15 @@ struct store;
 struct store *store_create(sqlite3 *db);
 void store_destroy(struct store *store);
 
+/* Is offered each event's row, and returns true for one that it keeps in place of the table. */
+struct diversion {
+    bool (*take)(void *context, enum table table, const int64_t *row);
+    void *context;
+};
+
+/* NULL is none. */
+void store_divert(struct store *store, const struct diversion *diversion);
+
 /* Adds an event: the table's columns in order, with UNKNOWN for null. */
 #define STORE_EVENT(store, table, ...)                                                             \
     store_event(store, table, (int64_t[]){__VA_ARGS__}, COUNT_OF(((int64_t[]){__VA_ARGS__})))

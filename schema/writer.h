@@ -27,7 +27,7 @@ void writer_checkpoint(struct writer *writer);
 /* Commits, marks the trace finished, and leaves it as a single file. */
 bool writer_finish(struct writer *writer);
 
-/* For merge.c, which copies rows as they are. */
+/* For those who handle rows as they are. */
 struct store *writer_store(const struct writer *writer);
 
 /* The size that the file will have, but for the few rows that are still batched. */

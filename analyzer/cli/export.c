@@ -89,6 +89,7 @@ static bool export(gtrace_trace *trace, const struct arguments *arguments) {
 int command_export(int argc, char **argv) {
     struct arguments arguments = {.format = BY_NAME};
     parse_arguments(&parser, argc, argv, 0, &arguments);
+    arguments.selection.needs_views = true;
     gtrace_trace *trace = open_selection(&arguments.selection);
     int status = exit_status(trace && export(trace, &arguments));
     gtrace_close(trace);

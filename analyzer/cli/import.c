@@ -53,7 +53,7 @@ static bool import(const struct job *job, const char *output, bool force) {
     const char *temporary = may_write(output, job, force) ? new_file_begin(output) : NULL;
     if (!temporary)
         return false;
-    struct input trace;
+    struct input trace = {0};
     bool written = job_open(job, temporary, &trace);
     sqlite3_close(trace.db);
     if (!new_file_end(output, written))

@@ -139,7 +139,7 @@ static error_t parse_selection(int key, char *text, struct argp_state *state) {
 const struct argp selection_parser = {selection_options, .parser = parse_selection};
 
 gtrace_trace *open_filtered(const struct selection *selection, char *const *paths, size_t count) {
-    gtrace_trace *trace = trace_open(paths, count);
+    gtrace_trace *trace = trace_open(paths, count, !selection->needs_views);
     if (!trace)
         return NULL;
     for (int i = 0; i < FILTER_COUNT; i++)

@@ -12,7 +12,8 @@ enum { FIRST_LONG_OPTION = 256 };
 
 /* The TRACE arguments and the filters. */
 struct selection {
-    char **paths; /* a vector */
+    bool needs_views; /* and not only reports */
+    char **paths;     /* a vector */
     int64_t filters[FILTER_COUNT];
     const char *kernel_glob, *range_name;
     int64_t nth;

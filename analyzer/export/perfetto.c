@@ -104,7 +104,7 @@ static void write_slice(struct exporter *exporter, enum event_kind kind,
         exporter->track_of_call[event - trace->events[API_CALLS].items] = track;
     if (is_gpu)
         write_arrow(exporter, event, track);
-    progress_count();
+    progress_count(1);
 }
 
 /* The kinds from `first` up to `end`, by start and the longer of two first. */

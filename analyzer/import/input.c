@@ -29,6 +29,13 @@ static bool refuse(struct input *input) {
                 "files of Nsight Systems and nvprof");
 }
 
+static struct writer *begin(const struct input *input, const char *source) {
+    struct writer *writer = writer_create(input->db, WRITER_BULK, source);
+    if (writer)
+        store_divert(writer_store(writer), input->diversion);
+    return writer;
+}
+
 static bool finish(struct writer *writer, bool imported) {
     imported = imported && (writer_finish(writer) || fail_in("cannot write the imported trace"));
     writer_destroy(writer);
@@ -39,7 +46,7 @@ static bool import_sqlite(sqlite3 *source, struct input *input) {
     bool is_nsys = is_nsys_export(source);
     if (!is_nsys && !is_nvprof_file(source))
         return refuse(input);
-    struct writer *writer = writer_create(input->db, WRITER_BULK, is_nsys ? "nsys" : "nvprof");
+    struct writer *writer = begin(input, is_nsys ? "nsys" : "nvprof");
     return finish(writer, writer && (is_nsys ? import_nsys : import_nvprof)(source, writer));
 }
 
@@ -47,7 +54,7 @@ static bool import(const char *path, const struct file_head *head, struct input 
     if (head->length == 0)
         return fail("the file is empty; record or export it again");
     if (may_be_json(head)) {
-        struct writer *writer = writer_create(input->db, WRITER_BULK, "kineto");
+        struct writer *writer = begin(input, "kineto");
         return finish(writer, writer && import_kineto(path, writer, &input->is_foreign));
     }
     bool is_report = begins_with(head, "NVIDIA Tegra Profiler Report");
@@ -61,7 +68,6 @@ static bool import(const char *path, const struct file_head *head, struct input 
 }
 
 bool input_open(const char *path, const char *output, struct input *input) {
-    *input = (struct input){0};
     struct file_head head;
     if (!file_head_at(path, &head))
         return fail_in(path);

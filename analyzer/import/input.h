@@ -1,9 +1,11 @@
 /* Tells one file's format by its content, and turns it into a trace. Errors name the file. */
 #pragma once
 
-#include "schema/database.h"
+#include "schema/store.h"
 
+/* Start from {0}. */
 struct input {
+    const struct diversion *diversion; /* may be set before, for the rows of an import */
     sqlite3 *db;
     bool being_recorded;
     bool is_foreign; /* after a failure: the file is no trace at all, as against a broken one */

@@ -123,7 +123,7 @@ bool job_includes(const struct job *job, const char *path) {
 
 static bool add_file(struct merge *merge, const struct job *job, const struct job_file *file,
                      int *added) {
-    struct input input;
+    struct input input = {0};
     bool done = input_open(file->path, NULL, &input);
     if (done) {
         progress_begin("merging", file->path);
@@ -155,7 +155,6 @@ bool job_open(const struct job *job, const char *output, struct input *trace) {
     struct file_head head;
     if (arrlen(job->files) == 1 && !(output && file_head_at(first, &head) && file_is_trace(&head)))
         return input_open(first, output, trace);
-    *trace = (struct input){0};
     return database_open_writable(output, &trace->db) && merge_files(job, trace->db) &&
            database_snapshot(trace->db);
 }

@@ -228,7 +228,7 @@ static int on_end(void *context) {
     if (scope != EVENT)
         return true;
     parser->events++;
-    progress_count();
+    progress_count(1);
     return handlers->on_event(handlers->context, &parser->object);
 }
 

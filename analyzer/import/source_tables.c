@@ -47,14 +47,8 @@ static bool read_cells(void *context, size_t position, const int64_t *cells) {
     (void)position;
     const struct reading *reading = context;
     reading->read(reading->importer, &(struct row){cells, NULL}, reading->state);
-    progress_count();
+    progress_count(1);
     return true;
-}
-
-static bool read_pages(struct pages *pages, struct reading *reading) {
-    bool done = pages_read(pages, 0, 1, read_cells, reading);
-    pages_close(pages);
-    return done;
 }
 
 static bool read_statement(sqlite3_stmt *statement, const struct reading *reading) {
@@ -64,7 +58,7 @@ static bool read_statement(sqlite3_stmt *statement, const struct reading *readin
         for (int i = 0; i < columns; i++)
             integers[i] = column_integer(statement, i);
         reading->read(reading->importer, &(struct row){integers, statement}, reading->state);
-        progress_count();
+        progress_count(1);
     }
     free(integers);
     return database_finish(statement);
@@ -79,7 +73,9 @@ bool source_read(sqlite3 *db, const char *table, const char *columns, const char
     struct reading reading = {read, importer, state};
     if (!*rest && pages_can_read(db, table)) {
         struct pages *pages = pages_open(db, table, columns);
-        return pages && read_pages(pages, &reading);
+        bool done = pages && pages_read(pages, 0, 1, read_cells, &reading);
+        pages_close(pages);
+        return done;
     }
     char *sql = select_statement(db, table, columns, rest);
     sqlite3_stmt *statement;

@@ -108,6 +108,6 @@ bool spool_drain(struct spool *spool, void (*take)(void *context, const struct s
         if (!first)
             return true;
         take(context, &first->window[first->at++]);
-        progress_count();
+        progress_count(1);
     }
 }

@@ -1,5 +1,6 @@
 #include "analyzer/links.h"
 #include "analyzer/reports/report.h"
+#include "common/parallel.h"
 
 static const struct counter {
     const char *name;
@@ -34,8 +35,16 @@ static bool add_block_bytes(gtrace_trace *trace, enum call_family family,
     return done;
 }
 
-static bool add_counter(gtrace_trace *trace, const struct counter *counter,
-                        gtrace_counter_stats **rows) {
+struct counting {
+    const gtrace_trace *trace;
+    gtrace_counter_stats rows[COUNT_OF(counters)];
+    int64_t events[COUNT_OF(counters)];
+};
+
+static bool time_counter(void *context, size_t index) {
+    struct counting *counting = context;
+    const gtrace_trace *trace = counting->trace;
+    const struct counter *counter = &counters[index];
     gtrace_counter_stats row = {counter->name, .total_bytes = UNKNOWN};
     struct samples samples = {0};
     bool done = true;
@@ -46,15 +55,18 @@ static bool add_counter(gtrace_trace *trace, const struct counter *counter,
         samples_add(&samples, event->duration);
         done = done && add_bytes(&row, event, bytes_of(&trace->events[counter->kind], event));
     }
-    if (trace->memory_records &&
-        (counter->family == FAMILY_ALLOCATION || counter->family == FAMILY_FREE))
-        done = done && add_block_bytes(trace, counter->family, &row);
     done &= samples_finish(&samples, &row.timing);
-    double seconds = ratio((double)row.timing.total_time_ns, 1e9);
-    row.throughput = ratio((double)row.timing.count, seconds);
-    row.data_throughput = ratio((double)row.total_bytes, seconds);
-    if (samples.events > 0)
-        arrput(*rows, row);
+    counting->rows[index] = row;
+    counting->events[index] = samples.events;
+    return done;
+}
+
+static bool add_rates(gtrace_trace *trace, enum call_family family, gtrace_counter_stats *row) {
+    bool done = (family != FAMILY_ALLOCATION && family != FAMILY_FREE) ||
+                add_block_bytes(trace, family, row);
+    double seconds = ratio((double)row->timing.total_time_ns, 1e9);
+    row->throughput = ratio((double)row->timing.count, seconds);
+    row->data_throughput = ratio((double)row->total_bytes, seconds);
     return done;
 }
 
@@ -68,9 +80,13 @@ bool gtrace_get_counters(gtrace_trace *trace, const gtrace_counter_stats **rows,
     if (!trace_load(trace, LOAD_GPU_WORK | LOAD(API_CALLS) | LOAD_MEMORY))
         return false;
     gtrace_counter_stats *result = NULL;
-    bool done = true;
-    for (size_t i = 0; i < COUNT_OF(counters) && done; i++)
-        done = add_counter(trace, &counters[i], &result);
+    struct counting counting = {.trace = trace};
+    bool done = parallel_for(COUNT_OF(counters), time_counter, &counting);
+    for (size_t i = 0; i < COUNT_OF(counters) && done; i++) {
+        done = add_rates(trace, counters[i].family, &counting.rows[i]);
+        if (counting.events[i] > 0)
+            arrput(result, counting.rows[i]);
+    }
     SORT(result, compare_rows);
     if (done) {
         *rows = KEEP_VECTOR(trace, result);

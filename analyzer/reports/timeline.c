@@ -19,6 +19,26 @@ struct sweep {
     void *context;
 };
 
+/* Each kind is nearly in order by itself, so it is sorted alone and merged in from the back. */
+static void merge_in(struct keyed **order, const struct event *items, uint32_t kind) {
+    const size_t before = arrlenu(*order);
+    FOR_EACH (work, items)
+        if (work->duration != UNKNOWN)
+            arrput(*order,
+                   ((struct keyed){work->start, .index = (uint32_t)(work - items), .tag = kind}));
+    struct keyed *all = *order;
+    size_t added = arrlenu(all) - before;
+    sort_keyed(all + before, added);
+    if (!before || !added)
+        return;
+    struct keyed *new = memcpy(zeroed(added, sizeof *new), all + before, added * sizeof *new);
+    for (size_t old = before; added > 0;) {
+        struct keyed *last = &all[old + added - 1];
+        *last = old > 0 && all[old - 1].key > new[added - 1].key ? all[--old] : new[--added];
+    }
+    free(new);
+}
+
 const struct keyed *work_in_order(gtrace_trace *trace, size_t *count) {
     if (!trace->work_by_start) {
         size_t total = 0;
@@ -26,15 +46,8 @@ const struct keyed *work_in_order(gtrace_trace *trace, size_t *count) {
             total += arrlenu(trace->events[kind].items);
         arrsetcap(trace->work_by_start, total + 1);
         in_huge_pages(trace->work_by_start, total * sizeof *trace->work_by_start);
-        for (uint32_t kind = 0; kind < GPU_WORK_KINDS; kind++) {
-            const struct event *items = trace->events[kind].items;
-            FOR_EACH (work, items)
-                if (work->duration != UNKNOWN)
-                    arrput(trace->work_by_start,
-                           ((struct keyed){work->start, .index = (uint32_t)(work - items),
-                                           .tag = kind}));
-        }
-        sort_keyed(trace->work_by_start, arrlenu(trace->work_by_start));
+        for (uint32_t kind = 0; kind < GPU_WORK_KINDS; kind++)
+            merge_in(&trace->work_by_start, trace->events[kind].items, kind);
     }
     *count = arrlenu(trace->work_by_start);
     return trace->work_by_start;

@@ -3,13 +3,23 @@
 #include <math.h>
 
 #include "analyzer/stats/sort.h"
-#include "common/containers.h"
+#include "common/parallel.h"
 #include "common/text.h"
 
-void samples_add(struct samples *samples, int64_t duration_or_unknown) {
-    samples->events++;
-    if (duration_or_unknown != UNKNOWN)
-        arrput(samples->durations, duration_or_unknown);
+struct groups {
+    char *first;
+    size_t size;
+};
+
+static bool sort_group(void *context, size_t index) {
+    const struct groups *groups = context;
+    const struct samples *samples = (const void *)(groups->first + index * groups->size);
+    sort_integers(samples->durations, arrlenu(samples->durations));
+    return true;
+}
+
+void samples_sort_all(void *groups, size_t count, size_t group_size) {
+    parallel_for(count, sort_group, &(struct groups){groups, group_size});
 }
 
 size_t nearest_rank(double percent, size_t count) {

@@ -34,6 +34,21 @@ def test_one_core_gives_the_same_reports(large):
     assert gtrace(*command).stdout == gtrace(*command, preexec_fn=on_one_core).stdout
 
 
+def test_a_trace_with_a_log_gives_the_same_reports(large):
+    command = "analyze trace.db -r all -f json".split()
+    from_pages = gtrace(*command).stdout
+    edit("trace.db", "pragma journal_mode = wal")
+    assert gtrace(*command).stdout == from_pages
+
+
+def test_a_page_that_leads_in_a_circle_is_an_error(large):
+    ((root,),) = query("select rootpage from sqlite_master where name = 'raw_kernels'")
+    with open("trace.db", "r+b") as file:
+        file.seek((root - 1) * 8192 + 8)  # its rightmost child
+        file.write(root.to_bytes(4, "big"))
+    assert "trace.db: the file is damaged" in gtrace("analyze", "trace.db", status=2).stderr
+
+
 @pytest.mark.parametrize(
     "change",
     ["", "delete from raw_kernels where rowid % 7 = 0", "delete from raw_kernels where rowid < 1000",

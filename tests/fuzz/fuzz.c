@@ -22,7 +22,7 @@ const char *scratch_file(void) {
 }
 
 void analyze_everything(const char *path) {
-    gtrace_trace *trace = gtrace_open(path);
+    gtrace_trace *trace = trace_open((char *const *)&path, 1, true);
     if (!trace)
         return;
     FILE *nowhere = fopen("/dev/null", "we");
