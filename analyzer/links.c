@@ -3,7 +3,7 @@
 static void index_calls(gtrace_trace *trace) {
     const struct events *calls = &trace->events[API_CALLS];
     size_t count = arrlenu(calls->items);
-    struct keyed *order = in_huge_pages(zeroed(count, sizeof *order), count * sizeof *order);
+    struct keyed *order = zeroed(count, sizeof *order);
     for (uint32_t i = 0; i < count; i++)
         order[i] = (struct keyed){(int64_t)call_key(calls, &calls->items[i]), .index = i};
     sort_keyed(order, count);

@@ -90,7 +90,6 @@ static bool read_pages(struct loading *loading) {
     if (!is_within_limit(loading->kind, rows))
         return false;
     arrsetlen(events->items, rows);
-    in_huge_pages(events->items, rows * sizeof *events->items);
     if (sources[loading->kind].bytes)
         arrsetlen(events->bytes, rows);
     loading->parts = (rows + ROWS_PER_PART - 1) / ROWS_PER_PART;

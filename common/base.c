@@ -4,7 +4,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 
 static _Thread_local char error_message[2048];
 
@@ -31,14 +30,6 @@ void *allocated(void *pointer) {
 
 void *zeroed(size_t count, size_t size) {
     return allocated(calloc(count ? count : 1, size));
-}
-
-void *in_huge_pages(void *block, size_t size) {
-    const size_t huge_page = 2 << 20;
-    size_t skipped = -(uintptr_t)block % huge_page;
-    if (size >= skipped + huge_page)
-        madvise((char *)block + skipped, (size - skipped) / huge_page * huge_page, MADV_HUGEPAGE);
-    return block;
 }
 
 char *formatted(const char *format, ...) {

@@ -23,9 +23,6 @@ void *allocated(void *pointer) __attribute__((returns_nonnull));
 void *zeroed(size_t count, size_t size) __attribute__((returns_nonnull));
 char *formatted(const char *format, ...) PRINTF_LIKE(1) __attribute__((returns_nonnull));
 
-/* Returns the block, which is about to be filled whole: fewer page faults make that faster. */
-void *in_huge_pages(void *block, size_t size);
-
 /* TMPDIR, or /tmp. */
 const char *temporary_folder(void);
 

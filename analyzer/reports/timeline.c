@@ -45,7 +45,6 @@ const struct keyed *work_in_order(gtrace_trace *trace, size_t *count) {
         for (int kind = 0; kind < GPU_WORK_KINDS; kind++)
             total += arrlenu(trace->events[kind].items);
         arrsetcap(trace->work_by_start, total + 1);
-        in_huge_pages(trace->work_by_start, total * sizeof *trace->work_by_start);
         for (uint32_t kind = 0; kind < GPU_WORK_KINDS; kind++)
             merge_in(&trace->work_by_start, trace->events[kind].items, kind);
     }

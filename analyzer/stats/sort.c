@@ -40,7 +40,7 @@ INLINED void sort(char *items, size_t count, size_t size) {
     uint64_t bits = 0;
     for (size_t i = 0; i < count; i++)
         bits |= (uint64_t)key_at(items, i, size) - least;
-    char *spare = in_huge_pages(zeroed(count, size), count * size);
+    char *spare = zeroed(count, size);
     char *from = items;
     char *to = spare;
     for (int shift = 0; shift < 64; shift += DIGIT_BITS) {

@@ -17,6 +17,8 @@
 /* Room for the two small messages that may go before the one being sent. */
 enum { PREAMBLE_BYTES = 256 };
 
+enum { PREFETCH_BYTES = 512 };
+
 #define UNCONNECTED                                                                                \
     {                                                                                              \
         .connect_lock = PTHREAD_MUTEX_INITIALIZER, .ring_locks = {                                 \
@@ -140,7 +142,7 @@ static bool has_room(const struct thread_state *thread, size_t size) {
     return unread + 2 * size + PREAMBLE_BYTES <= RING_BYTES; /* twice, as padding may go first */
 }
 
-static void put(const struct thread_state *thread, const struct message *message) {
+static inline void put(const struct thread_state *thread, const struct message *message) {
     struct ring_positions *ring = &thread->channel->rings[thread->ring];
     unsigned char *data = thread->channel->data[thread->ring];
     uint64_t position = atomic_load_explicit(&ring->written, memory_order_relaxed);
@@ -152,6 +154,8 @@ static void put(const struct thread_state *thread, const struct message *message
         position += RING_BYTES - offset;
         offset = 0;
     }
+    /* The collector was the last to read these lines, and they take long to come back. */
+    __builtin_prefetch(data + (offset + PREFETCH_BYTES) % RING_BYTES, 1);
     struct message_header header = {thread->tid, message->type, (uint16_t)(size / 8)};
     unsigned char *out = mempcpy(data + offset, &header, sizeof header);
     if (message->body_size)
@@ -185,7 +189,8 @@ static bool sleep_until_room(const struct thread_state *thread, size_t size) {
     return true;
 }
 
-static bool wait_for_room(const struct thread_state *thread, size_t size) {
+__attribute__((cold, noinline)) static bool wait_for_room(const struct thread_state *thread,
+                                                          size_t size) {
     struct caller_state caller = save_caller_state();
     struct wait_message wait = {read_clock(CLOCK_REALTIME), .kind = OVERHEAD_COLLECTOR_WAIT};
     bool got_room = sleep_until_room(thread, size);

@@ -111,9 +111,9 @@ static bool is_trigger(const char *text) {
 
 /* Returns whether this started a capture, which it does only if it `may_trigger`. */
 static bool send_named(enum message_type type, nvtxDomainHandle_t domain, struct name name,
-                       struct nvtx_message message, bool may_trigger) {
-    message.time = read_clock(CLOCK_REALTIME);
-    message.has_domain = domain != NULL;
+                       uint64_t id, int depth, bool may_trigger) {
+    const struct nvtx_message message = {read_clock(CLOCK_REALTIME), .id = id, .depth = depth,
+                                         .has_domain = domain != NULL};
     char *converted = NULL;
     const char *text = NULL;
     if (name.type == NVTX_MESSAGE_TYPE_ASCII)
@@ -139,8 +139,7 @@ static int push(nvtxDomainHandle_t domain, struct name name) {
     uint32_t number = number_of(domain);
     struct stack *stack = number < TRACKED_DOMAINS ? &stacks[number] : NULL;
     int depth = stack ? stack->depth++ : NVTX_NO_PUSH_POP_TRACKING;
-    if (send_named(MESSAGE_PUSH, domain, name, (struct nvtx_message){.id = number, .depth = depth},
-                   stack && !stack->trigger_depth) &&
+    if (send_named(MESSAGE_PUSH, domain, name, number, depth, stack && !stack->trigger_depth) &&
         stack)
         stack->trigger_depth = depth + 1;
     return depth;
@@ -164,8 +163,7 @@ static int domain_pop(nvtxDomainHandle_t domain) {
 
 static nvtxRangeId_t start(nvtxDomainHandle_t domain, struct name name) {
     uint64_t id = atomic_fetch_add_explicit(&last_range_id, 1, memory_order_relaxed) + 1;
-    struct nvtx_message message = {.id = id, .depth = -1};
-    return send_named(MESSAGE_RANGE_START, domain, name, message, true) ? id | TRIGGER_BIT : id;
+    return send_named(MESSAGE_RANGE_START, domain, name, id, -1, true) ? id | TRIGGER_BIT : id;
 }
 
 static void end(nvtxRangeId_t id) {
@@ -176,7 +174,7 @@ static void end(nvtxRangeId_t id) {
 }
 
 static void mark(nvtxDomainHandle_t domain, struct name name) {
-    send_named(MESSAGE_MARK, domain, name, (struct nvtx_message){.depth = -1}, false);
+    send_named(MESSAGE_MARK, domain, name, 0, -1, false);
 }
 
 static void name_thread(uint32_t tid, const char *name) {
