@@ -3,6 +3,9 @@
 
 #include "analyzer/trace.h"
 
+/* Work that starts this long after its launch may well have been timed by another clock. */
+#define IMPLAUSIBLE_DELAY_NS INT64_C(10000000000)
+
 /* The calls must be loaded; filters do not apply. NULL if there is none. A driver call beneath a
  * runtime call shares its id, and then this is the outer one. */
 const struct event *find_call(gtrace_trace *trace, uint32_t process, uint32_t correlation);

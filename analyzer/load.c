@@ -17,8 +17,7 @@ struct loader {
 #define ANY_ID ((size_t)UINT32_MAX + 1)
 
 static int64_t integer_at(const struct loader *loader, int column) {
-    sqlite3_value *value = loader->row[column];
-    return sqlite3_value_type(value) == SQLITE_INTEGER ? sqlite3_value_int64(value) : UNKNOWN;
+    return integer_in(loader->row[column]);
 }
 
 static int64_t bounded_at(struct loader *loader, int column, int64_t least, int64_t most) {

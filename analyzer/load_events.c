@@ -35,8 +35,15 @@ struct loading {
     size_t parts;
 };
 
-/* The lower half of UNKNOWN is 0, which is the null id. */
+/* 0 is the null id. One that does not fit becomes UINT32_MAX, which names nothing. */
 static uint32_t id_at(const int64_t *row, int column) {
+    if (!column || row[column] == UNKNOWN)
+        return 0;
+    return (uint64_t)row[column] < UINT32_MAX ? (uint32_t)row[column] : UINT32_MAX;
+}
+
+/* A number that only has to tell things apart. The lower half of UNKNOWN is 0. */
+static uint32_t number_at(const int64_t *row, int column) {
     return column ? (uint32_t)row[column] : 0;
 }
 
@@ -46,9 +53,9 @@ static inline struct event event_of(enum event_kind kind, const int64_t *row) {
     return (struct event){row[START],
                           row[START] == UNKNOWN ? UNKNOWN : row[DURATION],
                           id_at(row, PLACE),
-                          id_at(row, source->correlation),
+                          number_at(row, source->correlation),
                           id_at(row, source->what),
-                          {has_no_result ? NOT_GIVEN : id_at(row, source->detail)}};
+                          {has_no_result ? NOT_GIVEN : number_at(row, source->detail)}};
 }
 
 static bool is_within(int64_t value, int64_t least, int64_t most) {

@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 #include <errno.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -120,9 +121,19 @@ void bind_value(sqlite3_stmt *statement, int index, struct value value) {
     }
 }
 
+int64_t rounded(double real) {
+    return fabs(real) < 0x1p63 ? llround(real) : UNKNOWN;
+}
+
+int64_t integer_in(sqlite3_value *cell) {
+    int type = sqlite3_value_type(cell);
+    if (type == SQLITE_INTEGER)
+        return sqlite3_value_int64(cell);
+    return type == SQLITE_FLOAT ? rounded(sqlite3_value_double(cell)) : UNKNOWN;
+}
+
 int64_t column_integer(sqlite3_stmt *statement, int column) {
-    sqlite3_value *value = sqlite3_column_value(statement, column);
-    return sqlite3_value_type(value) == SQLITE_INTEGER ? sqlite3_value_int64(value) : UNKNOWN;
+    return integer_in(sqlite3_column_value(statement, column));
 }
 
 const char *column_text(sqlite3_stmt *statement, int column) {

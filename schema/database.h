@@ -29,7 +29,9 @@ bool database_integer(sqlite3 *db, const char *sql, int64_t *result);
 /* Text is not copied: it must outlive the statement's run. */
 void bind_value(sqlite3_stmt *statement, int index, struct value value);
 
-/* UNKNOWN unless the cell is an integer. */
+/* A real, as an edit by hand can leave, is rounded. What is no number in range is UNKNOWN. */
+int64_t rounded(double real);
+int64_t integer_in(sqlite3_value *cell);
 int64_t column_integer(sqlite3_stmt *statement, int column);
 const char *column_text(sqlite3_stmt *statement, int column);
 

@@ -91,6 +91,26 @@ static bool at_lambda(const char *in) {
     return starts_with(in, "{lambda(") || starts_with(in, "[lambda(");
 }
 
+/* The output is about to go on with "::". */
+static char *drop_namespace(const char *result, char *out) {
+    char *scope = out;
+    while (scope > result && in_identifier(scope[-1]))
+        scope--;
+    bool is_namespace = scope < out && (scope == result || scope[-1] != '#');
+    return is_namespace ? scope : stpcpy(out, "::");
+}
+
+/* `in` is at the end of a return type such as enable_if<...>::type, which is written up to `out`.
+ */
+static bool ends_return_type(const char *in, const char *result, const char *out) {
+    if (!starts_with(in, "::type "))
+        return false;
+    int depth = 0;
+    for (const char *at = result; at < out; at++)
+        depth += (*at == '<') - (*at == '>');
+    return depth == 0;
+}
+
 char *short_kernel_name(const char *name) {
     char *result = zeroed(strlen(name) + 1, 2); /* a lambda's first parameter can be read twice */
     char *out = result;
@@ -106,14 +126,11 @@ char *short_kernel_name(const char *name) {
         } else if (*in == '(') { /* parameters, or the cast before a template argument */
             in = after_parentheses(in);
             skip(&in, " const");
+        } else if (ends_return_type(in, result, out)) {
+            in += strlen("::type ");
+            out = result;
         } else if (skip(&in, "::")) {
-            if (at_lambda(in))
-                continue;
-            char *scope = out;
-            while (scope > result && in_identifier(scope[-1]))
-                scope--;
-            bool is_namespace = scope < out && (scope == result || scope[-1] != '#');
-            out = is_namespace ? scope : stpcpy(out, "::");
+            out = at_lambda(in) ? out : drop_namespace(result, out);
         } else if (starts_with(in, " >")) {
             in++;
         } else {

@@ -11,9 +11,15 @@ enum { INTERIOR_PAGE = 5, INTERIOR_HEADER = 12, LEAF_PAGE = 13, LEAF_HEADER = 8,
 /* Room after a page, so that a number can be read before its end is checked. */
 enum { PADDING = 32 };
 
+/* Those that a page may hold. They rise through the table, which shows up a misplaced page. */
+struct rowids {
+    __int128 above, up_to;
+};
+
 struct leaf {
     uint32_t page, rows;
     size_t position;
+    struct rowids rowids;
 };
 
 struct pages {
@@ -76,20 +82,32 @@ static uint32_t four_bytes(const uint8_t *at) {
     return two_bytes(at) << 16 | two_bytes(at + 2);
 }
 
+static inline uint64_t take_varint(const uint8_t **at) {
+    uint64_t value = 0;
+    for (int i = 0; i < 8; i++) {
+        uint8_t byte = *(*at)++;
+        value = value << 7 | (byte & 0x7f);
+        if (byte < 0x80)
+            return value;
+    }
+    return value << 8 | *(*at)++;
+}
+
 static uint32_t cell_count(const uint8_t *page) {
     return two_bytes(page + 3);
 }
 
 /* A tree that has more pages than the file leads in a circle. */
-static bool find_leaves(struct pages *pages, int64_t number, int depth) {
+static bool find_leaves(struct pages *pages, int64_t number, int depth, struct rowids rowids) {
     uint8_t header[INTERIOR_HEADER];
     if (!read_page(pages, number, header, sizeof header))
         return false;
     const uint32_t cells = cell_count(header);
-    if (--pages->pages_left < 0 || depth > DEPTH_LIMIT || cells > pages->page_size / 4)
+    if (--pages->pages_left < 0 || depth > DEPTH_LIMIT || cells > pages->page_size / 4 ||
+        (depth > 0 && cells == 0))
         return damaged();
     if (*header == LEAF_PAGE) {
-        arrput(pages->leaves, ((struct leaf){(uint32_t)number, cells, pages->rows}));
+        arrput(pages->leaves, ((struct leaf){(uint32_t)number, cells, pages->rows, rowids}));
         pages->rows += cells;
         return true;
     }
@@ -98,11 +116,22 @@ static bool find_leaves(struct pages *pages, int64_t number, int depth) {
         (*header == INTERIOR_PAGE || damaged()) && read_page(pages, number, page, pages->page_size);
     for (size_t i = 0; done && i < cells; i++) {
         uint32_t offset = two_bytes(page + INTERIOR_HEADER + 2 * i);
-        done = (offset < pages->page_size || damaged()) &&
-               find_leaves(pages, four_bytes(page + offset), depth + 1);
+        const uint8_t *cell = page + smaller(offset, pages->page_size);
+        const uint8_t *key = cell + 4;
+        struct rowids left = {rowids.above, (int64_t)take_varint(&key)};
+        done = ((left.up_to > left.above && left.up_to <= rowids.up_to) || damaged()) &&
+               find_leaves(pages, four_bytes(cell), depth + 1, left);
+        rowids.above = left.up_to;
     }
     free(page);
-    return done && find_leaves(pages, four_bytes(header + LEAF_HEADER), depth + 1);
+    return done && find_leaves(pages, four_bytes(header + LEAF_HEADER), depth + 1, rowids);
+}
+
+/* SQLite takes the missing end of a last page for zeros. */
+static bool is_whole(const struct pages *pages) {
+    sqlite3_int64 size = 0;
+    pages->file->pMethods->xFileSize(pages->file, &size);
+    return size >= pages->pages_left * pages->page_size || damaged();
 }
 
 static bool find_columns(struct pages *pages, sqlite3 *db, const char *table, const char *columns) {
@@ -132,7 +161,8 @@ struct pages *pages_open(sqlite3 *db, const char *table, const char *columns) {
                             " WHERE type = 'table' AND name = %Q COLLATE NOCASE",
                             table),
             &pages->root) &&
-        find_columns(pages, db, table, columns) && find_leaves(pages, pages->root, 0))
+        find_columns(pages, db, table, columns) && is_whole(pages) &&
+        find_leaves(pages, pages->root, 0, (struct rowids){(__int128)INT64_MIN - 1, INT64_MAX}))
         return pages;
     pages_close(pages);
     return NULL;
@@ -150,17 +180,6 @@ size_t pages_row_count(const struct pages *pages) {
     return pages->rows;
 }
 
-static inline uint64_t take_varint(const uint8_t **at) {
-    uint64_t value = 0;
-    for (int i = 0; i < 8; i++) {
-        uint8_t byte = *(*at)++;
-        value = value << 7 | (byte & 0x7f);
-        if (byte < 0x80)
-            return value;
-    }
-    return value << 8 | *(*at)++;
-}
-
 /* Serial types: 0 is null, 1 to 6 are integers, 7 is a real, 8 and 9 are 0 and 1, and from 12 on
  * come blobs and texts. */
 static inline uint64_t size_of(uint64_t type) {
@@ -169,28 +188,35 @@ static inline uint64_t size_of(uint64_t type) {
 }
 
 static inline int64_t integer_of(uint64_t type, const uint8_t *at) {
-    if (type < 1 || type > 6)
+    if (type < 1 || type > 7)
         return type == 8 || type == 9 ? (int64_t)type - 8 : UNKNOWN;
-    uint64_t word;
-    memcpy(&word, at, sizeof word);
-    return (int64_t)be64toh(word) >> (64 - 8 * size_of(type));
+    union {
+        uint64_t word;
+        double real;
+    } bits;
+    memcpy(&bits, at, sizeof bits);
+    bits.word = be64toh(bits.word);
+    return type == 7 ? rounded(bits.real) : (int64_t)bits.word >> (64 - 8 * size_of(type));
 }
 
 /* A cell is the record's size, the rowid and the record; a record is its header's size, the serial
  * types and the values. Integers never make one long enough to leave its page. */
 static bool read_record(const struct pages *pages, const uint8_t *page, int64_t offset,
-                        int64_t *values) {
+                        struct rowids *rowids, int64_t *values) {
     if (offset >= pages->page_size)
         return false;
     const uint8_t *at = page + offset;
     const uint64_t size = take_varint(&at);
-    take_varint(&at);
+    const int64_t rowid = (int64_t)take_varint(&at);
+    if (rowid <= rowids->above || rowid > rowids->up_to)
+        return false;
+    rowids->above = rowid;
     const int64_t room = page + pages->page_size - at;
     if (room <= 0 || size > (uint64_t)room)
         return false;
     const uint8_t *record = at;
     const uint64_t header = take_varint(&at);
-    if (header > size)
+    if (header < 2 || header > size)
         return false;
     uint64_t used = header;
     for (size_t place = 1; place <= pages->last_wanted; place++) {
@@ -212,10 +238,11 @@ bool pages_read(struct pages *pages, size_t part, size_t parts, cells_reader *re
     values[0] = UNKNOWN;
     bool done = true;
     for (size_t i = leaves * part / parts; done && i < leaves * (part + 1) / parts; i++) {
-        const struct leaf leaf = pages->leaves[i];
+        struct leaf leaf = pages->leaves[i];
         done = read_page(pages, leaf.page, page, pages->page_size);
         for (size_t row = 0; done && row < leaf.rows; row++) {
-            done = read_record(pages, page, two_bytes(page + LEAF_HEADER + 2 * row), values) ||
+            done = read_record(pages, page, two_bytes(page + LEAF_HEADER + 2 * row), &leaf.rowids,
+                               values) ||
                    damaged();
             for (size_t column = 0; column < columns; column++)
                 cells[column] = values[pages->wanted[column]];

@@ -1,7 +1,7 @@
 /* Reads a table of integers straight from the file's pages, as www.sqlite.org/fileformat2.html lays
  * them out. SQLite's own scan takes five times as long, and would be most of every report's time.
  *
- * The file is not trusted. A cell that is not an integer is UNKNOWN, as with column_integer. */
+ * The file is not trusted. Cells are read as column_integer reads them. */
 #pragma once
 
 #include "schema/database.h"

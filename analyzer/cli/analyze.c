@@ -147,11 +147,21 @@ static size_t top_rows(const struct arguments *arguments, const struct report *r
     return arguments->print.format == FORMAT_TABLE ? TABLE_ROWS : 0;
 }
 
+static void explain_idle_time(const gtrace_trace *trace, const struct arguments *arguments) {
+    if (!is_chosen(arguments, &utilization_report) && !is_chosen(arguments, &gaps_report))
+        return;
+    if (trace->kernel_glob)
+        say("with --kernel, the time of all other kernels counts as idle");
+    if (trace->range_name && !trace->range_nth && trace->range_instances > 1)
+        say("the time between ranges of that name counts as idle; --nth picks one of them");
+}
+
 static bool analyze(gtrace_trace *trace, struct arguments *arguments) {
     FOR_EACH (chosen, arguments->chosen)
         if (!chosen->report->compute(trace, &arguments->report, &chosen->rows))
             return false;
     progress_end();
+    explain_idle_time(trace, arguments);
     bool brief = arguments->print.brief;
     if (brief)
         print_overview(trace, arguments->print.width);

@@ -66,7 +66,7 @@ static const struct argp parser = {
     "they cannot be compared.\v"
     "Examples:\n"
     "  gtrace diff before.db after.db\n"
-    "  gtrace diff main.db branch.db --range step --fail-above 5 -f markdown > comment.md",
+    "  gtrace diff main.db branch.db --fail-above 5 -f markdown > comment.md",
     .children = (const struct argp_child[]){
         {&format_parser, 0, NULL, 0}, {&selection_parser, 0, "Filters:", 1}, {0}}};
 

@@ -1,3 +1,5 @@
+#include <fnmatch.h>
+
 #include "analyzer/export/export.h"
 
 #include "analyzer/cli/commands.h"
@@ -17,9 +19,11 @@ struct arguments {
 };
 
 static enum export_format format_by_name(const char *path) {
-    if (ends_with(path, ".html"))
+    if (fnmatch("*.htm?(l)", path, FNM_EXTMATCH | FNM_CASEFOLD) == 0)
         return EXPORT_HTML;
-    return ends_with(path, ".json") || ends_with(path, ".gz") ? EXPORT_PERFETTO : EXPORT_CSV;
+    return fnmatch("*.@(json|gz|pftrace|perfetto)", path, FNM_EXTMATCH | FNM_CASEFOLD) == 0
+               ? EXPORT_PERFETTO
+               : EXPORT_CSV;
 }
 
 static error_t parse(int key, char *text, struct argp_state *state) {
@@ -42,7 +46,8 @@ static error_t parse(int key, char *text, struct argp_state *state) {
         arguments->export.verbatim = true;
         return 0;
     case ARGP_KEY_END:
-        if (!arguments->export.path || !*arguments->export.path)
+        if (!arguments->export.path || !*arguments->export.path ||
+            strcmp(arguments->export.path, "-") == 0)
             argp_error(state, "name the file or folder to write with -o");
         else if (arguments->format == BY_NAME)
             arguments->format = format_by_name(arguments->export.path);

@@ -80,7 +80,10 @@ int main(int argc, char **argv) {
     const char *names[COUNT_OF(commands) + 1] = {0};
     for (size_t i = 0; i < COUNT_OF(commands); i++)
         names[i] = commands[i].name;
+    /* Nsight Systems' words for them. */
+    const char *meant = strcmp(word, "profile") == 0 ? "record" : word;
+    meant = strcmp(word, "stats") == 0 ? "analyze" : meant;
     say("there is no command '%s'%s (`gtrace --help` lists them)", word,
-        did_you_mean(word, names, ""));
+        did_you_mean(meant, names, ""));
     return EXIT_BAD_INPUT;
 }

@@ -138,6 +138,36 @@ static error_t parse_selection(int key, char *text, struct argp_state *state) {
 
 const struct argp selection_parser = {selection_options, .parser = parse_selection};
 
+static void warn_of_unmatched_filters(const gtrace_trace *trace) {
+    const int64_t *filters = trace->filters;
+    bool found[FILTER_COUNT] = {0};
+    FOR_EACH (process, trace->processes) {
+        found[GTRACE_FILTER_PID] |= process->pid == filters[GTRACE_FILTER_PID];
+        found[GTRACE_FILTER_RANK] |= process->rank == filters[GTRACE_FILTER_RANK];
+    }
+    FOR_EACH (stream, trace->streams) {
+        found[GTRACE_FILTER_DEVICE] |= stream->device == filters[GTRACE_FILTER_DEVICE];
+        found[GTRACE_FILTER_STREAM] |= stream->stream == filters[GTRACE_FILTER_STREAM];
+    }
+    static const char *const lacks[FILTER_COUNT] = {[GTRACE_FILTER_DEVICE] = "work on GPU",
+                                                    [GTRACE_FILTER_PID] = "process with pid",
+                                                    [GTRACE_FILTER_RANK] = "process with rank",
+                                                    [GTRACE_FILTER_STREAM] = "work on stream"};
+    for (int i = GTRACE_FILTER_DEVICE; i < FILTER_COUNT; i++)
+        if (!found[i])
+            say("%s has no %s %lld%s", trace->path, lacks[i], (long long)filters[i],
+                i == GTRACE_FILTER_STREAM ? "" : "; -r ranks lists what it has");
+    bool has_kernel = !trace->kernel_glob;
+    FOR_EACH (kernel, trace->kernel_names)
+        has_kernel |= kernel->selected;
+    if (!has_kernel)
+        say("%s has no kernel whose whole name matches '%s'; put * around a part of one",
+            trace->path, trace->kernel_glob);
+    if (trace->range_name && !trace->range_instances)
+        say("%s has %s named '%s'; -r ranges lists them", trace->path,
+            trace->range_nth ? "too few ranges" : "no finished range", trace->range_name);
+}
+
 gtrace_trace *open_filtered(const struct selection *selection, char *const *paths, size_t count) {
     gtrace_trace *trace = trace_open(paths, count, !selection->needs_views);
     if (!trace)
@@ -146,9 +176,11 @@ gtrace_trace *open_filtered(const struct selection *selection, char *const *path
         gtrace_set_filter(trace, i, selection->filters[i]);
     gtrace_set_kernel_filter(trace, selection->kernel_glob);
     gtrace_set_range_filter(trace, selection->range_name, selection->nth);
-    if (selection->range_name && trace_load(trace, 0) && !trace->range_instances)
-        say("%s has %s named '%s'; -r ranges lists them", trace->path,
-            selection->nth ? "too few ranges" : "no finished range", selection->range_name);
+    if (!trace_load(trace, 0)) {
+        gtrace_close(trace);
+        return NULL;
+    }
+    warn_of_unmatched_filters(trace);
     return trace;
 }
 

@@ -46,7 +46,7 @@ static const struct argp parser = {
     "own functions there are median(x), percentile(x, 95) and stddev(x).\v"
     "Examples:\n"
     "  gtrace sql trace.db --schema\n"
-    "  gtrace sql trace.db 'select name, median(duration_ns) from kernels group by 1'\n"
+    "  gtrace sql trace.db 'select median(duration_ns) from kernels'\n"
     "  gtrace sql trace.db -f csv < query.sql",
     .children = (const struct argp_child[]){{&format_parser, 0, NULL, 0}, {0}}};
 

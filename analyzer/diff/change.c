@@ -11,6 +11,10 @@
  * far from its mean. */
 #define ASSUMED_SPREAD 0.05
 
+/* A few slow launches widen the spread as much as the total, and could hide any slowdown. So a
+ * total that moves by this factor is never put down to noise. */
+#define BEYOND_DOUBT 3
+
 struct moments {
     double count, total, squares; /* of the distances from the mean */
 };
@@ -53,12 +57,18 @@ void change_add(struct change *sum, struct change part) {
     sum->variance += part.variance;
 }
 
+bool is_sizeable(struct change change, struct thresholds thresholds) {
+    double difference = fabs(change.new_total - change.base_total);
+    return difference > thresholds.fraction * change.base_total &&
+           difference >= thresholds.nanoseconds;
+}
+
 int total_direction(struct change change, struct thresholds thresholds) {
     double difference = change.new_total - change.base_total;
-    bool counts = fabs(difference) > thresholds.fraction * change.base_total &&
-                  fabs(difference) >= thresholds.nanoseconds &&
-                  fabs(difference) > STANDARD_ERRORS * sqrt(change.variance);
-    return counts ? (difference > 0) - (difference < 0) : 0;
+    bool is_real = fabs(difference) > STANDARD_ERRORS * sqrt(change.variance) ||
+                   fmax(change.base_total, change.new_total) >
+                       BEYOND_DOUBT * fmin(change.base_total, change.new_total);
+    return is_real && is_sizeable(change, thresholds) ? (difference > 0) - (difference < 0) : 0;
 }
 
 int launch_direction(struct change change, struct thresholds thresholds) {

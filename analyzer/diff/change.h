@@ -19,6 +19,9 @@ struct change measure_change(const int64_t *base, const int64_t *new);
 
 void change_add(struct change *sum, struct change part);
 
+/* Whether the totals differ by enough to matter, be it noise or not. */
+bool is_sizeable(struct change change, struct thresholds thresholds);
+
 /* 1 if the total is larger, -1 if it is smaller, and 0 if that is noise or too little. */
 int total_direction(struct change change, struct thresholds thresholds);
 

@@ -17,28 +17,33 @@ void diff_note(struct diff *diff, const char *result, char *message) {
 const char *diff_judge(struct diff *diff, int direction, const char *what, struct change change) {
     char numbers[3][NUMBER_BYTES];
     size_t length = prefix_that_fits(what, strlen(what), NAME_WIDTH);
-    if (direction > 0 && diff->is_comparable)
+    bool is_noisy =
+        is_sizeable(change, diff->thresholds) && !total_direction(change, diff->thresholds);
+    if ((direction > 0 || (!direction && is_noisy && change.new_total > change.base_total)) &&
+        diff->is_comparable)
         diff_note(
-            diff, "regression",
-            formatted("%.*s%s: %s, up from %s (%s)", (int)length, what, what[length] ? "…" : "",
+            diff, direction ? "regression" : "warning",
+            formatted("%.*s%s: %s, up from %s (%s)%s", (int)length, what, what[length] ? "…" : "",
                       scaled_number(real_value(change.new_total), UNIT_NS, numbers[0]),
                       scaled_number(real_value(change.base_total), UNIT_NS, numbers[1]),
                       change.base_total > 0
                           ? scaled_number(real_value(change.new_total / change.base_total - 1),
                                           UNIT_CHANGE, numbers[2])
-                          : "new"));
-    static const char *const words[] = {"faster", "same", "slower"};
+                          : "new",
+                      direction ? "" : ", which its noise could explain"));
+    const char *const words[] = {"faster", is_noisy ? "noisy" : "same", "slower"};
     return words[direction + 1];
 }
 
-static double gpu_time(const gtrace_trace *trace, int kinds, bool *has_any) {
-    double total = 0;
-    for (int kind = 0; kind < GPU_WORK_KINDS; kind++) {
-        FOR_EACH_SELECTED (work, trace, kind) {
-            *has_any |= work->duration != UNKNOWN;
-            total += kinds & LOAD(kind) ? (double)larger(work->duration, 0) : 0;
-        }
-    }
+enum { KERNEL_WORK = LOAD(KERNELS) | LOAD(WHOLE_GRAPHS) };
+
+/* UNKNOWN if nothing of these kinds was timed. */
+static double gpu_time(const gtrace_trace *trace, int kinds) {
+    double total = UNKNOWN;
+    for (int kind = 0; kind < GPU_WORK_KINDS; kind++)
+        FOR_EACH_SELECTED (work, trace, kind)
+            if (kinds & LOAD(kind) && work->duration != UNKNOWN)
+                total = fmax(total, 0) + (double)work->duration;
     return total;
 }
 
@@ -56,11 +61,14 @@ static bool check_health(struct diff *diff, gtrace_trace *trace) {
             diff_note(diff, lost_records ? "not_comparable" : "warning",
                       formatted("%s: %s: %s", trace->path, code, problems[i].message));
     }
-    bool has_work = false;
-    gpu_time(trace, 0, &has_work);
-    if (!has_work)
+    /* A program that died before its first kernel is no faster, and a stale --kernel is no pass. */
+    bool needs_kernels =
+        trace == diff->traces[NEW] &&
+        (trace->kernel_glob || gpu_time(diff->traces[BASE], KERNEL_WORK) != UNKNOWN);
+    if (gpu_time(trace, needs_kernels ? KERNEL_WORK : LOAD_GPU_WORK) == UNKNOWN)
         diff_note(diff, "not_comparable",
-                  formatted("%s has no GPU work%s", trace->path,
+                  formatted("%s has no %s%s", trace->path,
+                            gpu_time(trace, LOAD_GPU_WORK) == UNKNOWN ? "GPU work" : "timed kernel",
                             trace->is_filtered ? " that passes the filters" : ""));
     return true;
 }
@@ -104,11 +112,9 @@ static bool check_comparable(struct diff *diff) {
 static bool compare(struct diff *diff) {
     if (!check_comparable(diff))
         return false;
-    bool ignored = false;
     if (diff->thresholds.nanoseconds == UNKNOWN)
         diff->thresholds.nanoseconds =
-            fmax(LEAST_NS, LEAST_SHARE * gpu_time(diff->traces[BASE],
-                                                  LOAD(KERNELS) | LOAD(WHOLE_GRAPHS), &ignored));
+            fmax(LEAST_NS, LEAST_SHARE * gpu_time(diff->traces[BASE], KERNEL_WORK));
     struct change kernels = {0};
     struct change unmatched = {0};
     diff_kernels(diff, &kernels, &unmatched);

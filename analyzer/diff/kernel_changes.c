@@ -145,7 +145,7 @@ static struct kernel_row compare_kernel(struct diff *diff, const struct sighting
         return row;
     int direction = launch_direction(change, diff->thresholds);
     row.verdict = diff_judge(diff, direction, row.short_name ? row.short_name : "", change);
-    if (!direction && (row.note || row.base_count != row.new_count))
+    if (strcmp(row.verdict, "same") == 0 && (row.note || row.base_count != row.new_count))
         row.verdict = "changed";
     return row;
 }

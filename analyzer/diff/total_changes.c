@@ -64,6 +64,10 @@ static struct change change_of(const struct diff *diff, enum event_kind kind, co
         }
     }
     struct change change = measure_change(durations[BASE], durations[NEW]);
+    /* More bytes are no noise. */
+    if (bytes[BASE] != UNKNOWN && change.new_total > change.base_total &&
+        (double)bytes[NEW] > (1 + diff->thresholds.fraction) * (double)bytes[BASE])
+        change.variance = 0;
     arrfree(durations[BASE]);
     arrfree(durations[NEW]);
     return change;

@@ -227,6 +227,7 @@ bool export_perfetto(gtrace_trace *trace, const char *path, bool compress) {
         .last_time = UNKNOWN};
     progress_begin("exporting", trace->path);
     yajl_gen_map_open(json);
+    json_put(json, "gtraceVersion", text_value(GTRACE_VERSION));
     json_put(json, "displayTimeUnit", text_value("ns"));
     json_open_array(json, "traceEvents");
     bool done = write_events(&exporter);

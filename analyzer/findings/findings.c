@@ -20,6 +20,11 @@ static const struct rule {
                     "Move host work, such as data loading and logging, off the launching thread, "
                     "or do it a step ahead.",
                     "-r gaps"},
+    [QUEUED_WAITING] = {"queued_waiting", 0.25, 3,
+                        "times the GPU stood idle although its next work had been launched",
+                        "See what that work waits for: an event on another GPU, a host callback, "
+                        "or another process that shares this GPU.",
+                        "-r gaps"},
     [COPY_BOUND] = {"copy_bound", 0.25, 5, "copies ran with no kernel beside them",
                     "Keep the data on the GPU, copy less of it, or copy the next batch on a second "
                     "stream while this one computes.",
@@ -147,12 +152,20 @@ static int largest_first(const void *a, const void *b) {
 
 static bool compute(gtrace_trace *trace, const struct report_options *options, struct rows *rows) {
     (void)options;
+    /* Without its other kernels and streams, a busy GPU would seem to have run dry. */
+    char *glob = trace->kernel_glob;
+    int64_t stream = trace->filters[GTRACE_FILTER_STREAM];
+    trace->kernel_glob = NULL;
+    trace->filters[GTRACE_FILTER_STREAM] = UNKNOWN;
     struct gpu_stakes *gpus = NULL;
     struct finding *findings = NULL;
     bool done = measure_stakes(trace, &gpus);
     for (int trouble = 0; done && trouble < TROUBLES; trouble++)
         apply_rule(trace, gpus, trouble, &findings);
     free_stakes(gpus);
+    trace->kernel_glob = glob;
+    trace->filters[GTRACE_FILTER_STREAM] = stream;
+    trace_select(trace);
     SORT(findings, largest_first);
     *rows = TAKE_ROWS(trace, findings);
     return done;

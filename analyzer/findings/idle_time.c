@@ -175,5 +175,8 @@ bool charge_idle_time(struct idle_meter *meter, struct gpu_stakes *gpu, const st
                trace->routes[next->what].direction);
     if (cause == CAUSE_HOST)
         charge(&charging, HOST_BOUND, length, next, NULL);
+    else if (cause == CAUSE_WAITING && launch &&
+             next->start - end_of(launch) < IMPLAUSIBLE_DELAY_NS)
+        charge(&charging, QUEUED_WAITING, length, next, NULL);
     return true;
 }

@@ -9,6 +9,7 @@
 
 enum trouble {
     HOST_BOUND,
+    QUEUED_WAITING,
     COPY_BOUND,
     PAGEABLE_COPIES,
     TINY_COPIES,

@@ -159,7 +159,7 @@ bool import_kineto(const char *path, struct writer *writer, bool *is_foreign) {
     struct kineto_file file;
     bool done = kineto_parse(
         path, &(struct kineto_handlers){kineto_take_event, kineto_take_device, &kineto}, &file);
-    *is_foreign = !kineto.event_count && !file.has_schema;
+    *is_foreign = file.is_our_export || (!kineto.event_count && !file.has_schema);
     if (done && !kineto.event_count &&
         !(file.has_schema && file.has_events_key && !file.is_cut_off))
         done = fail(*is_foreign ? "it holds no events of PyTorch's profiler; use the file from "

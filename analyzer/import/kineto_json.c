@@ -82,6 +82,7 @@ static const struct key {
     KEY(DOCUMENT, "distributedInfo", DISTRIBUTED),
     KEY(DOCUMENT, "baseTimeNanoseconds", FIELD_BASE_TIME),
     KEY(DOCUMENT, "schemaVersion", FIELD_SCHEMA),
+    KEY(DOCUMENT, "gtraceVersion", FIELD_OUR_VERSION),
     KEY(DISTRIBUTED, "rank", FIELD_RANK),
 };
 
@@ -159,9 +160,12 @@ static int on_value(void *context, const char *text, size_t length) {
         parser->file->base_time = number;
     else if (field == FIELD_SCHEMA)
         parser->file->has_schema = true;
+    else if (field == FIELD_OUR_VERSION)
+        parser->file->is_our_export = true;
     else
         parser->object.numbers[field] = number;
-    return true;
+    return !parser->file->is_our_export ||
+           fail("it is a Perfetto export, which lacks much of its trace; give the trace itself");
 }
 
 static int on_string(void *context, const unsigned char *text, size_t length) {

@@ -39,6 +39,7 @@ enum kineto_field {
     FIELD_RANK,
     FIELD_BASE_TIME,
     FIELD_SCHEMA,
+    FIELD_OUR_VERSION,
     NUMBER_FIELDS,
     FIELD_PHASE = NUMBER_FIELDS,
     FIELD_CATEGORY,
@@ -63,7 +64,7 @@ struct kineto_handlers {
 
 struct kineto_file {
     int64_t rank, base_time;
-    bool has_schema, has_events_key, is_cut_off;
+    bool has_schema, has_events_key, is_cut_off, is_our_export;
 };
 
 /* `file` is filled in as far as the reading got, also on failure. */

@@ -1,7 +1,6 @@
 /* GitHub-flavoured tables with every column under its own name, and reals to a readable length. A
  * brief one has the headings, columns and units of the table format. */
 #include <ctype.h>
-#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -66,10 +65,8 @@ static void row(struct printer *printer, const struct value *values) {
             write_text(printer, value.text);
         else if (value.type != VALUE_NULL && printer->options.brief)
             fputs(scaled_number(value, printer->head->columns[i].unit, number), printer->stream);
-        else if (value.type == VALUE_INTEGER)
+        else if (value.type != VALUE_NULL)
             fputs(exact_number(value, number), printer->stream);
-        else if (value.type == VALUE_REAL)
-            fprintf(printer->stream, fabs(value.real) >= 1e5 ? "%.1f" : "%.6g", value.real);
         putc(' ', printer->stream);
     }
     fputs("|\n", printer->stream);

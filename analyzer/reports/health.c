@@ -1,4 +1,5 @@
 /* What is wrong with, or missing from, the whole trace. Filters do not apply. */
+#include "analyzer/links.h"
 #include "analyzer/reports/graph_history.h"
 #include "analyzer/reports/heap_replay.h"
 #include "analyzer/reports/report.h"
@@ -62,6 +63,19 @@ static void add_no_gpu_work(const gtrace_trace *trace, struct problem **problems
                : "the trace has no CUDA activity");
 }
 
+/* A process's first kernels have nothing to queue behind, so some must start promptly. */
+static bool clocks_disagree(gtrace_trace *trace) {
+    bool has_launch = false;
+    FOR_EACH (kernel, trace->events[KERNELS].items) {
+        const struct event *call = kernel->duration != UNKNOWN ? launch_of(trace, kernel) : NULL;
+        if (call && kernel->start - end_of(call) < IMPLAUSIBLE_DELAY_NS &&
+            call->start - kernel->start < IMPLAUSIBLE_DELAY_NS)
+            return false;
+        has_launch |= call != NULL;
+    }
+    return has_launch;
+}
+
 static bool add_unmatched_frees(const gtrace_trace *trace, struct problem **problems) {
     struct heap_replay replay = replay_begin(trace);
     struct heap_change change;
@@ -91,6 +105,9 @@ static bool compute(gtrace_trace *trace, const struct report_options *options, s
     bool done = add_stored(trace, &problems) && add_unfinished(trace, &problems) &&
                 add_invalid_times(trace, &problems) && add_unmatched_frees(trace, &problems);
     add_no_gpu_work(trace, &problems);
+    add_if(&problems, "clock_mismatch", clocks_disagree(trace),
+           "no kernel starts within 10 s of its launch, so the GPU's and the host's clocks seem to "
+           "differ; launch delays and the causes of gaps are then wrong");
     add_if(&problems, "graph_kernels_hidden", arrlen(trace->events[WHOLE_GRAPHS].items),
            "graph launches were traced as a whole, so their kernels are in no kernel figure "
            "(record with --graphs=node, or in nsys --cuda-graph-trace=node)");

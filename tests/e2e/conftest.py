@@ -17,5 +17,7 @@ def time_limit():
 def own_folder(tmp_path, monkeypatch):
     """Each test runs in an empty folder, with none of the variables that gtrace reads."""
     monkeypatch.chdir(tmp_path)
+    # GCC 12's leak checker misreads the thread-local storage of a loaded library, and crashes.
+    monkeypatch.setenv("ASAN_OPTIONS", "intercept_tls_get_addr=0")
     for name in ("RANK", "PMIX_RANK", "PMI_RANK", "SLURM_PROCID", "CUDA_VISIBLE_DEVICES", "COLUMNS"):
         monkeypatch.delenv(name, raising=False)

@@ -191,3 +191,13 @@ def test_import_replaces_nothing_unasked():
     assert "input" in gtrace("import", "copy.db", "-o", "./copy.db", "--force", status=2).stderr
     gtrace("import", SAMPLE, "-o", "copy.db", "--force")
     assert os.listdir() == ["copy.db"]
+
+
+@pytest.mark.parametrize(
+    "option, value, message",
+    [("--device", 7, "no work on GPU 7"), ("--pid", 3, "no process with pid 3"), ("--rank", 0, "no process with rank 0"),
+     ("--stream", 9, "no work on stream 9"), ("--kernel", "smooth", "put * around"), ("--stream", 7, "")],
+)  # fmt: skip
+def test_a_filter_that_matches_nothing_is_pointed_out(option, value, message):
+    said = gtrace("analyze", SAMPLE, "-r", "kernels", option, value).stderr
+    assert message in said and bool(said) == bool(message)

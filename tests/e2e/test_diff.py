@@ -49,6 +49,27 @@ def test_noise_is_no_regression_but_one_launch_can_be():
     diff(run_of("a", {"k": (1, 1000)}), run_of("b", {"k": (1, 2000)}), "--fail-above", "5", status=1)
 
 
+@pytest.mark.parametrize("added_ms, verdict, status", [(5, "noisy", 0), (50, "slower", 1)])
+def test_one_slow_launch_does_not_hide_in_its_own_spread(added_ms, verdict, status):
+    shutil.copyfile(SAMPLE, "new.db")
+    edit("new.db", f"update raw_kernels set duration_ns = duration_ns + {added_ms}e6 where rowid = 100")
+    result = diff(SAMPLE, "new.db", "--fail-above", "5", status=status)
+    assert result["times"][0]["verdict"] == verdict
+    assert result["verdict"][0]["result"] == ("regression" if status else "warning")
+
+
+def test_more_bytes_are_no_noise():
+    shutil.copyfile(SAMPLE, "new.db")
+    edit("new.db", "insert into raw_memcpys select * from raw_memcpys where rowid = 1")
+    edit("new.db", "update raw_memcpys set bytes = bytes / 4, duration_ns = duration_ns / 4 where rowid = 3")
+    [verdict] = diff(SAMPLE, "new.db", "--fail-above", "5", status=1)["verdict"]
+    assert verdict["message"].startswith("host_to_device") and "+25.0%" in verdict["message"]
+
+
+def test_a_glob_that_matches_nothing_is_no_pass():
+    diff(SAMPLE, SAMPLE, "--kernel", "gone", "--fail-above", "5", status=3)
+
+
 def test_copies_and_memory_are_gated_too():
     base = run_of("base", BASE, peak=10**8, copy=1000)
     for new in {"peak": 2 * 10**8, "copy": 1000}, {"peak": 10**8, "copy": 3000}:
@@ -68,7 +89,8 @@ def test_what_changed_in_each_kernel():
 
 @pytest.mark.parametrize(
     "damage, status",
-    [("delete from raw_kernels; delete from raw_memcpys", 3), ("update raw_gpus set name = 'Other'", 3),
+    [("delete from raw_kernels; delete from raw_memcpys", 3), ("delete from raw_kernels", 3),
+     ("update raw_gpus set name = 'Other'", 3),
      ("insert into raw_problems values ('dropped_records', 'lost', 1)", 3),
      ("insert into raw_problems values ('cut_short', 'killed', 1)", 0)],
 )  # fmt: skip

@@ -31,6 +31,10 @@ def host_bound(trace, now, mended, _):
     return just_launched(trace, now + (10 if mended else 1000), 500)
 
 
+def queued_waiting(trace, now, mended, _):
+    return queued(trace, now + (0 if mended else 400), 500)
+
+
 def copy_bound(trace, now, mended, _):
     trace.copy(now, 500, 10**7, stream=8)
     return queued(trace, now + (0 if mended else 500), 500)
@@ -97,6 +101,7 @@ RULES = {
     "blocking_sync": (blocking_sync, 300),
     "allocation_in_loop": (busy_host("cudaMalloc"), 290),
     "graph_rebuilds": (busy_host("cudaGraphInstantiate"), 290),
+    "queued_waiting": (queued_waiting, 400),
     "small_grids": (small_grids, 375),
     "exposed_nccl": (exposed_nccl, 300),
     "heavy_tail": (heavy_tail, 45),
@@ -157,3 +162,18 @@ def test_start_up_is_no_finding():
         now = queued(trace, now + 1, 200, "work")
     trace.copy(now + 50000, 90000, 10**9, kind="DtoH (Device -> Pageable)")
     assert report("findings", "code", trace.save()) == []
+
+
+def test_a_kernel_filter_does_not_make_the_gpu_run_dry():
+    trace, now = Trace(), 10000
+    for _ in range(STEPS):
+        now = just_launched(trace, queued(trace, now, 900, "long"), 100)
+    assert report("findings", "code", trace.save(), "--kernel", "k") == []
+    assert "other kernels counts as idle" in gtrace("analyze", trace.save(), "--kernel", "k").stderr
+
+
+@pytest.mark.parametrize("delay, problems", [(9e6, []), (11e6, [("clock_mismatch",)])])
+def test_clocks_that_disagree(delay, problems):
+    trace = Trace()
+    trace.kernel("k", delay, 5, trace.launch(10))
+    assert report("health", "code", trace.save()) == problems

@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+from pathlib import Path
 
 import pytest
 from made_up import Trace
@@ -41,28 +42,41 @@ def test_a_trace_with_a_log_gives_the_same_reports(large):
     assert gtrace(*command).stdout == from_pages
 
 
-def test_a_page_that_leads_in_a_circle_is_an_error(large):
+@pytest.mark.parametrize("damage", ["circle", "repeated leaf", "empty leaf", "zeros", "cut"])
+def test_damaged_pages_are_an_error(large, damage):
     ((root,),) = query("select rootpage from sqlite_master where name = 'raw_kernels'")
-    with open("trace.db", "r+b") as file:
-        file.seek((root - 1) * 8192 + 8)  # its rightmost child
-        file.write(root.to_bytes(4, "big"))
+    image = bytearray(Path("trace.db").read_bytes())
+    page = (root - 1) * 8192
+    first_cell = page + int.from_bytes(image[page + 12 : page + 14], "big")
+    first_child = image[first_cell : first_cell + 4]
+    leaf = (int.from_bytes(first_child, "big") - 1) * 8192
+    at, new = {
+        "circle": (page + 8, root.to_bytes(4, "big")),  # the rightmost child
+        "repeated leaf": (page + 8, first_child),
+        "empty leaf": (leaf + 3, bytes(2)),
+        "zeros": (leaf + 4096, bytes(4096)),
+        "cut": (0, b""),
+    }[damage]
+    image[at : at + len(new)] = new
+    Path("trace.db").write_bytes(image[:-3000] if damage == "cut" else image)
     assert "trace.db: the file is damaged" in gtrace("analyze", "trace.db", status=2).stderr
 
 
 @pytest.mark.parametrize(
     "change",
-    ["", "delete from raw_kernels where rowid % 7 = 0", "delete from raw_kernels where rowid < 1000",
+    ["", "update raw_kernels set duration_ns = duration_ns * 1.1", "delete from raw_kernels where rowid % 7 = 0", "delete from raw_kernels where rowid < 1000",
      "update raw_kernels set rowid = -9223372036854775808 where rowid = 5",
      "update raw_kernels set rowid = rowid + 9223372036854700507"],
 )  # fmt: skip
 def test_every_row_counts_once_after_an_edit(large, change):
     edit("trace.db", change)
-    expected = query("select name, count(*), sum(duration_ns) from kernels group by 1 order by 3 desc")
+    expected = query("select name, count(*), sum(round(duration_ns)) from kernels group by 1 order by 3 desc")
     assert report("kernels", "name count total_time_ns") == expected
 
 
-def test_a_damaged_row_in_the_last_part_is_an_error(large):
-    edit("trace.db", "update raw_kernels set shape_id = 99 where rowid = 75000")
+@pytest.mark.parametrize("shape", [99, -1, 2**32 + 1])
+def test_a_damaged_row_in_the_last_part_is_an_error(large, shape):
+    edit("trace.db", f"update raw_kernels set shape_id = {shape} where rowid = 75000")
     assert "trace.db: the trace is damaged" in gtrace("analyze", "trace.db", status=2).stderr
 
 

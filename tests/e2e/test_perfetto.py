@@ -49,3 +49,10 @@ def test_slices_on_a_track_always_nest(path):
             assert not stack or end <= stack[-1]
             stack.append(end)
     assert stacks
+
+
+def test_an_export_is_not_taken_for_a_trace(tmp_path):
+    gtrace("import", SAMPLE, "-o", "trace.db")
+    gtrace("export", "trace.db", "-o", "view.PFTRACE")
+    assert "give the trace itself" in gtrace("analyze", "view.PFTRACE", status=2).stderr
+    assert gtrace("analyze", tmp_path, "-r", "summary", "-f", "csv").stdout.splitlines()[1].startswith("300,")

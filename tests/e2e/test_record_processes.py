@@ -33,6 +33,7 @@ def test_more_threads_than_rings():
         ("inner", 1, 40000), ("outer", 0, 200)]  # fmt: skip
 
 
+@unsanitized  # a fork among threads can inherit the sanitizer's own allocator locked
 def test_a_forked_child_leaves_its_parents_cupti_alone():
     record("init push:parent kernel forks:2 range:child pop join kernel pop")
     assert query("select name, count(end_ns), count(distinct pid) from ranges group by 1") == [

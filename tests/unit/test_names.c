@@ -20,6 +20,7 @@ static void short_names(void **state) {
         {"void (anonymous namespace)::fill<a::Op<a::Add<int> > >(int)", "fill<Op<Add<int>>>"},
         {"void each<(int)128, (bool)1>(T2 *)", "each<128, 1>"},
         {"void each<a::cosine(a::Iter&)::{lambda(float)#2}>(int)", "each<cosine#2(float)>"},
+        {"std::enable_if<(fits<A>)(), void>::type a::k<B<C>::type >(int)", "k<B<C>::type>"},
         {"ampere_sgemm_128x64_tn", "ampere_sgemm_128x64_tn"},
         {"(unnamed)", "(unnamed)"},
     };

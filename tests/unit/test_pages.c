@@ -39,7 +39,8 @@ static const char fill[] =
     "WITH RECURSIVE n(i) AS (SELECT 0 UNION ALL SELECT i + 1 FROM n WHERE i < 20000)"
     " INSERT INTO t (rowid, a, b, c) SELECT (i - 9000) * i * i * 1000003 + i, (1 << i % 63) - i % "
     "3,"
-    "  CASE i % 5 WHEN 0 THEN NULL WHEN 1 THEN 0.5 WHEN 2 THEN hex(zeroblob(i % 70)) || 'x' ELSE i "
+    "  CASE i % 5 WHEN 0 THEN NULL WHEN 1 THEN i - 9000.3 WHEN 2 THEN hex(zeroblob(i % 70)) || 'x' "
+    "ELSE i "
     "% 2 END,"
     "  i % 3 - 1 - (1 << i % 63) FROM n;"
     "ALTER TABLE t ADD COLUMN later INTEGER;";
