@@ -11,10 +11,6 @@
  * far from its mean. */
 #define ASSUMED_SPREAD 0.05
 
-/* A few slow launches widen the spread as much as the total, and could hide any slowdown. So a
- * total that moves by this factor is never put down to noise. */
-#define BEYOND_DOUBT 3
-
 struct moments {
     double count, total, squares; /* of the distances from the mean */
 };
@@ -66,8 +62,7 @@ bool is_sizeable(struct change change, struct thresholds thresholds) {
 int total_direction(struct change change, struct thresholds thresholds) {
     double difference = change.new_total - change.base_total;
     bool is_real = fabs(difference) > STANDARD_ERRORS * sqrt(change.variance) ||
-                   fmax(change.base_total, change.new_total) >
-                       BEYOND_DOUBT * fmin(change.base_total, change.new_total);
+                   difference > thresholds.beyond_doubt;
     return is_real && is_sizeable(change, thresholds) ? (difference > 0) - (difference < 0) : 0;
 }
 

@@ -12,6 +12,9 @@ struct change {
 
 struct thresholds {
     double fraction, nanoseconds;
+    /* A few slow launches widen the spread as much as the total, and could hide any slowdown. So
+     * growth by this much is never put down to noise. */
+    double beyond_doubt;
 };
 
 /* The vectors are in the order of the launches, and either may be empty. */

@@ -115,6 +115,7 @@ static bool compare(struct diff *diff) {
     if (diff->thresholds.nanoseconds == UNKNOWN)
         diff->thresholds.nanoseconds =
             fmax(LEAST_NS, LEAST_SHARE * gpu_time(diff->traces[BASE], KERNEL_WORK));
+    diff->thresholds.beyond_doubt = gpu_time(diff->traces[BASE], LOAD_GPU_WORK);
     struct change kernels = {0};
     struct change unmatched = {0};
     diff_kernels(diff, &kernels, &unmatched);
