@@ -91,7 +91,7 @@ static bool print_diff(const struct diff *diff, struct arguments *arguments) {
 
 int command_diff(int argc, char **argv) {
     struct arguments arguments = {.print.width = terminal_width(DEFAULT_WIDTH),
-                                  .thresholds = {DEFAULT_FRACTION, UNKNOWN},
+                                  .thresholds = {DEFAULT_FRACTION, .nanoseconds = UNKNOWN},
                                   .top = UNKNOWN};
     parse_arguments(&parser, argc, argv, 0, &arguments);
     struct diff diff = {.thresholds = arguments.thresholds};

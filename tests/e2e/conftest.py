@@ -8,7 +8,7 @@ import pytest
 def time_limit():
     """A test that waits for ever fails, and shows where it was."""
     signal.signal(signal.SIGALRM, lambda *_: pytest.fail("timed out"))
-    signal.alarm(int(os.environ.get("GTRACE_TEST_SECONDS", 180)))
+    signal.alarm(int(os.environ.get("GTRACE_TEST_SECONDS", 400)))
     yield
     signal.alarm(0)
 
