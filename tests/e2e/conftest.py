@@ -19,6 +19,6 @@ def own_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     # GCC 12's leak checker misreads the thread-local storage of a loaded library, and crashes.
     monkeypatch.setenv("ASAN_OPTIONS", "intercept_tls_get_addr=0")
-    monkeypatch.setenv("TSAN_OPTIONS", f"suppressions='{os.path.dirname(__file__)}/tsan.supp'")
+    monkeypatch.setenv("TSAN_OPTIONS", f"atexit_sleep_ms=0 suppressions='{os.path.dirname(__file__)}/tsan.supp'")
     for name in ("RANK", "PMIX_RANK", "PMI_RANK", "SLURM_PROCID", "CUDA_VISIBLE_DEVICES", "COLUMNS"):
         monkeypatch.delenv(name, raising=False)

@@ -6,6 +6,7 @@
  * to `join`, where the parent waits for them. actions.c has the CUDA actions. */
 #include <dlfcn.h>
 #include <nvtx3/nvToolsExt.h>
+#include <poll.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
@@ -44,6 +45,8 @@ static void say_pid(const char *unused) {
 
 static void wait_for_line(const char *unused) {
     (void)unused;
+    /* ThreadSanitizer holds a signal back during read, but not during poll. */
+    TEMP_FAILURE_RETRY(poll(&(struct pollfd){STDIN_FILENO, POLLIN, 0}, 1, -1));
     for (char byte = 0; byte != '\n' && read(STDIN_FILENO, &byte, 1) == 1;) {
     }
 }
