@@ -19,6 +19,7 @@ SHARED = SOURCE.parent / "shared"
 TRACES = SHARED / "traces"
 
 needs_real_traces = pytest.mark.skipif(not TRACES.is_dir(), reason="../shared/traces is absent")
+needs_toolkit = pytest.mark.skipif(not (BUILD / "recorder").is_dir(), reason="built without the CUDA toolkit")
 unsanitized = pytest.mark.skipif(
     bool(os.environ.get("GTRACE_SANITIZE")), reason="needs a build without sanitizers"
 )

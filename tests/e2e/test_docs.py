@@ -12,7 +12,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from support import BUILD, GTRACE, SAMPLE, SCRIPTED, SOURCE, edit, gtrace, query, run, unsanitized
+from support import BUILD, GTRACE, SAMPLE, SCRIPTED, SOURCE, edit, gtrace, needs_toolkit, query, run, unsanitized
 
 PAGES = [SOURCE / "README.md", *sorted(SOURCE.glob("docs/*.md"))]
 ANNOTATED = BUILD / "tests/e2e/annotated"
@@ -110,6 +110,7 @@ def test_every_column_is_defined():
         assert set(rows[0]) - named_in(table_row("ci-gate.md", table)) == set(), table
 
 
+@needs_toolkit
 def test_every_option_is_mentioned():
     manual = "".join(page.read_text() for page in PAGES)
     for command in re.findall(r"^  (\w+)  ", gtrace("--help").stdout, re.M):

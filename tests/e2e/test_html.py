@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 from browser import CHROMIUM, browser
 from made_up import Trace
-from support import file_name, SAMPLE, TRACES, edit, eventually, gtrace
+from support import SAMPLE, TRACES, edit, eventually, file_name, gtrace
 
 pytestmark = pytest.mark.skipif(not CHROMIUM, reason="Chromium is absent")
 HOSTILE = "</script><img src=x onerror=alert(1)><!--<script>"

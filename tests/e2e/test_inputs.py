@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 from live import started
 from made_up import BASE_TIME, Trace
-from support import (GTRACE, SAMPLE, SHARED, SOURCE, TRACES, count, edit, eventually, gtrace, health,
+from support import needs_toolkit, (GTRACE, SAMPLE, SHARED, SOURCE, TRACES, count, edit, eventually, gtrace, health,
                      needs_real_traces, query, report, run)  # fmt: skip
 
 ENDLESS = "with recursive n(i) as (select 1 union all select i + 1 from n) select {} from n"
@@ -31,6 +31,7 @@ def test_the_independent_reader_agrees():
 
 
 @needs_real_traces
+@needs_toolkit
 def test_nvprof_names_markers_and_invalid_times():
     source = TRACES / "nvprof/v22-mpi-nvtx-p100.nvvp"
     gtrace("import", source, "-o", "trace.db")

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 from made_up import Trace
-from support import file_name, SOURCE, TRACES, count, gtrace, health, needs_real_traces, query, report
+from support import SOURCE, TRACES, count, file_name, gtrace, health, needs_real_traces, needs_toolkit, query, report
 
 TEXT = (SOURCE / "tests/fuzz/corpus/kineto/every-kind.json").read_text()
 ALLOCATIONS = "allocator total_allocations total_deallocations total_allocated_bytes peak_allocated_bytes"
@@ -24,6 +24,7 @@ def everything(path):
     return gtrace("analyze", "-r", "all", "-f", "json", "--", path).stdout
 
 
+@needs_toolkit
 def test_every_kind_by_hand():
     gtrace("import", save(TEXT), "-o", "trace.db")
     assert query("select start_ns, duration_ns, name, pid, shared_bytes, static_shared_bytes, occupancy from kernels") == [
@@ -119,6 +120,7 @@ def test_more_events_than_the_spool_holds_in_memory():
 
 @needs_real_traces
 @pytest.mark.parametrize("path", sorted(TRACES.glob("kineto/*")), ids=file_name)
+@needs_toolkit
 def test_occupancy_agrees_with_the_files_own_estimate(path):
     document = json.load((gzip.open if path.suffix == ".gz" else open)(path, "rb"), parse_float=Decimal)
     events = document if isinstance(document, list) else document["traceEvents"]

@@ -5,7 +5,7 @@ from decimal import Decimal
 
 import pytest
 from made_up import Trace
-from support import file_name, SAMPLE, TRACES, gtrace
+from support import SAMPLE, TRACES, file_name, gtrace
 
 
 def exported(*arguments):
