@@ -4,6 +4,7 @@
 
 #include "analyzer/cli/commands.h"
 #include "analyzer/cli/options.h"
+#include "common/progress.h"
 #include "common/text.h"
 
 enum { OPTION_FAIL_ABOVE = FIRST_LONG_OPTION, OPTION_MIN_CHANGE, OPTION_TOP };
@@ -75,6 +76,7 @@ static bool print_diff(const struct diff *diff, struct arguments *arguments) {
     enum format format = arguments->print.format;
     bool for_people = arguments->print.brief = format == FORMAT_TABLE || format == FORMAT_MARKDOWN;
     size_t top = arguments->top != UNKNOWN ? (size_t)arguments->top : for_people * KERNELS_SHOWN;
+    progress_end();
     struct printer *printer = printer_open(stdout, &arguments->print);
     for (int table = 0; table < DIFF_TABLES; table++) {
         struct rows rows = diff->tables[table];

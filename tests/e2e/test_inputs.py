@@ -11,8 +11,8 @@ from pathlib import Path
 import pytest
 from live import started
 from made_up import BASE_TIME, Trace
-from support import needs_toolkit, (GTRACE, SAMPLE, SHARED, SOURCE, TRACES, count, edit, eventually, gtrace, health,
-                     needs_real_traces, query, report, run)  # fmt: skip
+from support import (GTRACE, SAMPLE, SHARED, SOURCE, TRACES, count, edit, eventually, gtrace, health,
+                     needs_real_traces, needs_toolkit, query, report, run)  # fmt: skip
 
 ENDLESS = "with recursive n(i) as (select 1 union all select i + 1 from n) select {} from n"
 
