@@ -28,8 +28,8 @@ struct pages {
     int64_t page_size, pages_left, root;
     struct leaf *leaves;
     size_t rows;
-    size_t *wanted; /* each one's place in a record, from 1, or 0 for none */
-    size_t last_wanted;
+    size_t columns;
+    size_t *cell_of; /* where each value of a record goes; the unwanted go after the last column */
 };
 
 static bool damaged(void) {
@@ -83,6 +83,8 @@ static uint32_t four_bytes(const uint8_t *at) {
 }
 
 static inline uint64_t take_varint(const uint8_t **at) {
+    if (__builtin_expect(**at < 0x80, true))
+        return *(*at)++;
     uint64_t value = 0;
     for (int i = 0; i < 8; i++) {
         uint8_t byte = *(*at)++;
@@ -136,16 +138,22 @@ static bool is_whole(const struct pages *pages) {
 
 static bool find_columns(struct pages *pages, sqlite3 *db, const char *table, const char *columns) {
     char *list = formatted("%s", columns);
+    pages->columns = 1;
+    for (const char *at = list; *at; at++)
+        pages->columns += *at == ' ';
     bool done = true;
-    for (char *rest = list; rest && done;) {
-        int64_t place = 0;
+    char *rest = list;
+    for (size_t column = 0; rest && done; column++) {
+        int64_t place = UNKNOWN;
         done = ask(db,
-                   sqlite3_mprintf("SELECT cid + 1 FROM pragma_table_xinfo(%Q, 'main')"
+                   sqlite3_mprintf("SELECT cid FROM pragma_table_xinfo(%Q, 'main')"
                                    " WHERE name = %Q COLLATE NOCASE",
                                    table, strsep(&rest, " ")),
                    &place);
-        arrput(pages->wanted, larger(place, 0));
-        pages->last_wanted = larger((int64_t)pages->last_wanted, place);
+        while (arrlen(pages->cell_of) <= place)
+            arrput(pages->cell_of, pages->columns);
+        if (place >= 0)
+            pages->cell_of[place] = column;
     }
     free(list);
     return done;
@@ -172,7 +180,7 @@ void pages_close(struct pages *pages) {
     if (!pages)
         return;
     arrfree(pages->leaves);
-    arrfree(pages->wanted);
+    arrfree(pages->cell_of);
     free(pages);
 }
 
@@ -202,7 +210,7 @@ static inline int64_t integer_of(uint64_t type, const uint8_t *at) {
 /* A cell is the record's size, the rowid and the record; a record is its header's size, the serial
  * types and the values. Integers never make one long enough to leave its page. */
 static bool read_record(const struct pages *pages, const uint8_t *page, int64_t offset,
-                        struct rowids *rowids, int64_t *values) {
+                        struct rowids *rowids, int64_t *restrict cells) {
     if (offset >= pages->page_size)
         return false;
     const uint8_t *at = page + offset;
@@ -219,9 +227,9 @@ static bool read_record(const struct pages *pages, const uint8_t *page, int64_t 
     if (header < 2 || header > size)
         return false;
     uint64_t used = header;
-    for (size_t place = 1; place <= pages->last_wanted; place++) {
+    FOR_EACH (cell, pages->cell_of) {
         uint64_t type = at < record + header ? take_varint(&at) : 0; /* a column added later */
-        values[place] = integer_of(type, record + used);
+        cells[*cell] = integer_of(type, record + used);
         used += size_of(type);
         if (used > size)
             return false;
@@ -231,22 +239,18 @@ static bool read_record(const struct pages *pages, const uint8_t *page, int64_t 
 
 bool pages_read(struct pages *pages, size_t part, size_t parts, cells_reader *read, void *context) {
     const size_t leaves = arrlenu(pages->leaves);
-    const size_t columns = arrlenu(pages->wanted);
     uint8_t *page = zeroed(pages->page_size + PADDING, 1);
-    int64_t *cells = zeroed(columns + 1 + pages->last_wanted, sizeof *cells);
-    int64_t *values = cells + columns;
-    values[0] = UNKNOWN;
+    int64_t *cells = zeroed(pages->columns + 1, sizeof *cells);
+    for (size_t column = 0; column < pages->columns; column++)
+        cells[column] = UNKNOWN;
     bool done = true;
     for (size_t i = leaves * part / parts; done && i < leaves * (part + 1) / parts; i++) {
         struct leaf leaf = pages->leaves[i];
         done = read_page(pages, leaf.page, page, pages->page_size);
         for (size_t row = 0; done && row < leaf.rows; row++) {
-            done = read_record(pages, page, two_bytes(page + LEAF_HEADER + 2 * row), &leaf.rowids,
-                               values) ||
-                   damaged();
-            for (size_t column = 0; column < columns; column++)
-                cells[column] = values[pages->wanted[column]];
-            done = done && read(context, leaf.position + row, cells);
+            int64_t offset = two_bytes(page + LEAF_HEADER + 2 * row);
+            done = (read_record(pages, page, offset, &leaf.rowids, cells) || damaged()) &&
+                   read(context, leaf.position + row, cells);
         }
     }
     free(cells);

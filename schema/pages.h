@@ -12,7 +12,7 @@ bool pages_can_read(sqlite3 *db, const char *table);
 
 struct pages;
 
-/* `columns` are separated by spaces, and one that the table lacks is null. */
+/* `columns` are distinct and separated by spaces. One that the table lacks is null. */
 struct pages *pages_open(sqlite3 *db, const char *table, const char *columns);
 void pages_close(struct pages *pages);
 

@@ -3,7 +3,7 @@
 #include <math.h>
 
 #include "analyzer/findings/idle_time.h"
-#include "analyzer/stats/timing.h"
+#include "analyzer/stats/select.h"
 
 enum { OUTLIER_FACTOR = 3, TAIL_LAUNCHES = 100, LONG_KERNEL_NS = 20000 };
 
@@ -160,10 +160,11 @@ static int64_t median_under_a_tail(int64_t *durations) {
     size_t count = arrlenu(durations);
     if (count < TAIL_LAUNCHES)
         return UNKNOWN;
-    sort_integers(durations, count);
-    int64_t median = durations[count / 2];
-    bool has_tail = durations[nearest_rank(99, count)] / 3 >= median &&
-                    durations[nearest_rank(90, count)] / 2 < median;
+    const size_t ranks[] = {count / 2, nearest_rank(90, count), nearest_rank(99, count)};
+    int64_t found[COUNT_OF(ranks)];
+    select_ranks(durations, count, ranks, COUNT_OF(ranks), found);
+    const int64_t median = found[0];
+    bool has_tail = found[2] / 3 >= median && found[1] / 2 < median;
     return has_tail ? median : UNKNOWN;
 }
 

@@ -32,7 +32,6 @@ static bool compute(gtrace_trace *trace, const struct report_options *options, s
             call->result != 0 && call->result != RESULT_NOT_READY && call->result != NOT_GIVEN;
     }
 
-    samples_sort_all(groups, name_count, sizeof *groups);
     struct api_row *result = NULL;
     bool done = true;
     for (size_t id = 0; id < name_count; id++) {

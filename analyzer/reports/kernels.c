@@ -28,7 +28,6 @@ static bool group_kernels(gtrace_trace *trace, gtrace_telemetry_summary *summary
     }
     summary->avg_occupancy = mean_of(occupancy);
 
-    samples_sort_all(groups, name_count, sizeof *groups);
     bool done = true;
     for (size_t id = 0; id < name_count; id++) {
         if (!groups[id].samples.events)

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "analyzer/stats/timing.h"
+#include "analyzer/stats/select.h"
 #include "common/containers.h"
 
 struct aggregate {

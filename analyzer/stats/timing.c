@@ -2,55 +2,43 @@
 
 #include <math.h>
 
-#include "analyzer/stats/sort.h"
-#include "common/parallel.h"
+#include "analyzer/stats/select.h"
 #include "common/text.h"
 
-struct groups {
-    char *first;
-    size_t size;
-};
-
-static bool sort_group(void *context, size_t index) {
-    const struct groups *groups = context;
-    const struct samples *samples = (const void *)(groups->first + index * groups->size);
-    sort_integers(samples->durations, arrlenu(samples->durations));
-    return true;
-}
-
-void samples_sort_all(void *groups, size_t count, size_t group_size) {
-    parallel_for(count, sort_group, &(struct groups){groups, group_size});
-}
-
-size_t nearest_rank(double percent, size_t count) {
-    /* In integers: 99.9% of 1000 must be 999, not 999.0000000000001. */
-    const uint64_t whole = UINT64_C(100000000000);
-    __uint128_t scaled = (__uint128_t)llround(percent * 1e9) * count;
-    size_t rank = (size_t)((scaled + whole - 1) / whole);
-    return rank ? rank - 1 : 0;
+/* The squares are taken around the mean's whole part, in integers, so that nothing cancels. */
+static double deviation(__int128 squares, int64_t total, int64_t count) {
+    const __int128 whole = total / count;
+    const long double rest = total % count;
+    const __int128 around_whole = squares - 2 * whole * total + count * whole * whole;
+    return count > 1 ? (double)sqrtl((around_whole - rest * rest / count) / (count - 1)) : 0;
 }
 
 static bool summarize(int64_t *durations, size_t count, gtrace_timing *timing) {
     int64_t total = 0;
-    for (size_t i = 0; i < count; i++)
+    int64_t least = INT64_MAX;
+    int64_t most = 0;
+    __int128 squares = 0; /* at most the total's square, as no duration is negative */
+    for (size_t i = 0; i < count; i++) {
         if (!add_checked(&total, durations[i], "total_time_ns"))
             return false;
-    sort_integers(durations, count);
-    long double mean = (long double)total / count;
-    long double squares = 0;
-    for (size_t i = 0; i < count; i++)
-        squares += (durations[i] - mean) * (durations[i] - mean);
-    int64_t middle[] = {durations[(count - 1) / 2], durations[count / 2]};
+        least = smaller(least, durations[i]);
+        most = larger(most, durations[i]);
+        squares += (__int128)durations[i] * durations[i];
+    }
+    const size_t ranks[] = {(count - 1) / 2, count / 2, nearest_rank(95, count),
+                            nearest_rank(99, count)};
+    int64_t found[COUNT_OF(ranks)];
+    select_ranks(durations, count, ranks, COUNT_OF(ranks), found);
     *timing = (gtrace_timing){
         .count = (int64_t)count,
         .total_time_ns = total,
-        .min_time_ns = durations[0],
-        .max_time_ns = durations[count - 1],
-        .avg_time_ns = (double)mean,
-        .median_time_ns = ((double)middle[0] + (double)middle[1]) / 2,
-        .p95_time_ns = durations[nearest_rank(95, count)],
-        .p99_time_ns = durations[nearest_rank(99, count)],
-        .stddev_time_ns = count > 1 ? (double)sqrtl(squares / (count - 1)) : 0,
+        .min_time_ns = least,
+        .max_time_ns = most,
+        .avg_time_ns = (double)((long double)total / count),
+        .median_time_ns = ((double)found[0] + (double)found[1]) / 2,
+        .p95_time_ns = found[2],
+        .p99_time_ns = found[3],
+        .stddev_time_ns = deviation(squares, total, (int64_t)count),
     };
     return true;
 }

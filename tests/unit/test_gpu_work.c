@@ -26,11 +26,18 @@ static void timing_by_hand(void **state) {
     assert_report(trace, "health", "code,count", "invalid_timestamps,2");
 }
 
-/* The reports sort in C, by radix from 512 values on; here SQLite's ORDER BY does. */
+static void a_small_spread_of_long_times_is_exact(void **state) {
+    begin_trace();
+    for (int i = 0; i < 4; i++) /* 0, 1, 4 and 9 have a sample variance of 49 / 3 */
+        add_kernel("k", work_at(1, (INT64_C(1) << 60) + (int64_t)i * i));
+    assert_report(finish_trace(), "kernels", "stddev_time_ns", "4.04145");
+}
+
+/* Few values are sorted, and many are put into buckets first. Here SQLite's ORDER BY ranks them. */
 static void percentiles_agree_with_sorting(void **state) {
     uint64_t seed = 1;
     for (int round = 0; round < 20; round++) {
-        int64_t count = 1 + random_below(&seed, 1500);
+        int64_t count = 1 + random_below(&seed, 1500) + (round % 2 ? 20000 : 0);
         begin_trace();
         for (int64_t i = 0; i < count; i++)
             add_kernel("k", work_at(1, random_below(&seed, INT64_C(1) << (2 * round))));
@@ -41,6 +48,16 @@ static void percentiles_agree_with_sorting(void **state) {
     " + 99) / 100 - 1 FROM kernels))"
         const char *sorted = query_rows(trace, "SELECT " RANKED(95) ", " RANKED(99));
         assert_report(trace, "kernels", "p95_time_ns,p99_time_ns", sorted);
+        const gtrace_telemetry_summary *summary;
+        int64_t twice_median;
+        assert_true(gtrace_get_summary(trace, &summary));
+        assert_true(database_integer(
+            trace->db,
+            "SELECT 2 * avg(duration_ns) FROM (SELECT duration_ns FROM kernels ORDER BY 1"
+            " LIMIT (SELECT 2 - count(*) % 2 FROM kernels)"
+            " OFFSET (SELECT (count(*) - 1) / 2 FROM kernels))",
+            &twice_median));
+        assert_int_equal(2 * summary->per_kernel_stats[0].timing.median_time_ns, twice_median);
         assert_query(trace,
                      "SELECT percentile(duration_ns, 95), percentile(duration_ns, 99) FROM kernels",
                      sorted);
@@ -186,6 +203,7 @@ static void summaries_print_as_text(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(timing_by_hand),
+        cmocka_unit_test(a_small_spread_of_long_times_is_exact),
         cmocka_unit_test(percentiles_agree_with_sorting),
         cmocka_unit_test(a_sum_that_overflows_is_an_error),
         cmocka_unit_test(transfers_by_hand),
