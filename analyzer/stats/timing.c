@@ -9,7 +9,8 @@
 static double deviation(__int128 squares, int64_t total, int64_t count) {
     const __int128 whole = total / count;
     const long double rest = total % count;
-    const __int128 around_whole = squares - 2 * whole * total + count * whole * whole;
+    const long double around_whole =
+        (long double)(squares - 2 * whole * total + count * whole * whole);
     return count > 1 ? (double)sqrtl((around_whole - rest * rest / count) / (count - 1)) : 0;
 }
 
