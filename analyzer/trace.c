@@ -84,6 +84,10 @@ void gtrace_set_range_filter(gtrace_trace *trace, const char *name, int64_t nth)
     trace->range_nth = larger(nth, 0);
 }
 
+const char *trace_title(const gtrace_trace *trace) {
+    return *basename(trace->path) ? basename(trace->path) : trace->path;
+}
+
 char *trace_overview(const gtrace_trace *trace) {
     sqlite3_stmt *row = NULL;
     bool found = database_prepare(trace->db, sql_overview, &row) && sqlite3_step(row) == SQLITE_ROW;
@@ -111,9 +115,7 @@ char *trace_arguments(const gtrace_trace *trace) {
     append_option(text, "range", trace->range_name);
     if (trace->range_nth)
         sqlite3_str_appendf(text, " --nth %lld", (long long)trace->range_nth);
-    char *arguments = formatted("%s", sqlite3_str_value(text));
-    sqlite3_free(sqlite3_str_finish(text));
-    return arguments;
+    return finished_text(text);
 }
 
 const char *work_name(const gtrace_trace *trace, enum event_kind kind, const struct event *work) {

@@ -162,6 +162,9 @@ void *trace_keep_copy(gtrace_trace *trace, const void *items, size_t count, size
 
 void trace_select(gtrace_trace *trace);
 
+/* Its file's name, without the folder. */
+const char *trace_title(const gtrace_trace *trace);
+
 /* One line: the GPUs, the number of processes and the command, as far as they are known. */
 char *trace_overview(const gtrace_trace *trace);
 

@@ -42,6 +42,10 @@ static inline int compare_integers(int64_t a, int64_t b) {
     return (a > b) - (a < b);
 }
 
+static inline int compare_reals(long double a, long double b) {
+    return (a > b) - (a < b);
+}
+
 static inline int64_t smaller(int64_t a, int64_t b) {
     return a < b ? a : b;
 }

@@ -52,6 +52,11 @@ size_t prefix_that_fits(const char *text, size_t length, int width) {
     return at;
 }
 
+char *shortened(const char *text, int width) {
+    size_t length = prefix_that_fits(text, strlen(text), width);
+    return formatted("%.*s%s", (int)length, text, text[length] ? "…" : "");
+}
+
 char *shell_quoted(const char *text) {
     static const char plain[] =
         "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=/.,:@%";

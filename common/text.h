@@ -15,6 +15,9 @@ int text_width(const char *text, size_t length);
 /* The length in bytes of the longest prefix that fits in `width` columns. */
 size_t prefix_that_fits(const char *text, size_t length, int width);
 
+/* A copy of at most `width` columns of it, and then an ellipsis if there was more. */
+char *shortened(const char *text, int width);
+
 /* As one word of a shell command, in quotes only if it needs them. */
 char *shell_quoted(const char *text);
 

@@ -140,6 +140,12 @@ const char *column_text(sqlite3_stmt *statement, int column) {
     return (const char *)sqlite3_column_text(statement, column);
 }
 
+char *finished_text(sqlite3_str *builder) {
+    char *text = formatted("%s", sqlite3_str_length(builder) ? sqlite3_str_value(builder) : "");
+    sqlite3_free(sqlite3_str_finish(builder));
+    return text;
+}
+
 struct value value_of(sqlite3_value *cell) {
     switch (sqlite3_value_type(cell)) {
     case SQLITE_INTEGER:

@@ -35,5 +35,8 @@ int64_t integer_in(sqlite3_value *cell);
 int64_t column_integer(sqlite3_stmt *statement, int column);
 const char *column_text(sqlite3_stmt *statement, int column);
 
+/* Ends the builder, and gives its text in memory for free(). */
+char *finished_text(sqlite3_str *builder);
+
 /* A blob is taken as text. */
 struct value value_of(sqlite3_value *cell);

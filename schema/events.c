@@ -54,6 +54,7 @@ const char *direction_name(int64_t copy_kind) {
     return NAME_AT(names, copy_kind);
 }
 
+/* Kinds 3 to 7, for arrays, only repeat the names of others. */
 int64_t copy_kind_named(const char *direction) {
     for (int kind = 1; direction && kind <= COPY_UNIFIED_PEER; kind = kind == 2 ? 8 : kind + 1)
         if (strcmp(direction_name(kind), direction) == 0)

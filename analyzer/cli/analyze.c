@@ -128,11 +128,11 @@ static const struct argp parser = {
 
 static void print_overview(const gtrace_trace *trace, int width) {
     char *overview = trace_overview(trace);
-    const char *name = *basename(trace->path) ? basename(trace->path) : trace->path;
-    char *line = formatted(*overview ? "%s · %s" : "%s", name, overview);
+    char *line = formatted(*overview ? "%s · %s" : "%s", trace_title(trace), overview);
     char *text = printable(line);
-    size_t length = prefix_that_fits(text, strlen(text), width - 1);
-    printf("%.*s%s\n\n", (int)length, text, text[length] ? "…" : "");
+    char *shown = shortened(text, width - 1);
+    printf("%s\n\n", shown);
+    free(shown);
     free(text);
     free(line);
     free(overview);

@@ -63,8 +63,7 @@ static const struct argp parser = {
         {0}},
     parse, "BASE NEW",
     "Compare two traces: kernels, transfers, peak memory, graph reuse and utilization. Exits with "
-    "3 if "
-    "they cannot be compared.\v"
+    "3 if they cannot be compared.\v"
     "Examples:\n"
     "  gtrace diff before.db after.db\n"
     "  gtrace diff main.db branch.db --fail-above 5 -f markdown > comment.md",

@@ -63,7 +63,7 @@ int total_direction(struct change change, struct thresholds thresholds) {
     double difference = change.new_total - change.base_total;
     bool is_real = fabs(difference) > STANDARD_ERRORS * sqrt(change.variance) ||
                    difference > thresholds.beyond_doubt;
-    return is_real && is_sizeable(change, thresholds) ? (difference > 0) - (difference < 0) : 0;
+    return is_real && is_sizeable(change, thresholds) ? compare_reals(difference, 0) : 0;
 }
 
 int launch_direction(struct change change, struct thresholds thresholds) {

@@ -16,14 +16,14 @@ void diff_note(struct diff *diff, const char *result, char *message) {
 
 const char *diff_judge(struct diff *diff, int direction, const char *what, struct change change) {
     char numbers[3][NUMBER_BYTES];
-    size_t length = prefix_that_fits(what, strlen(what), NAME_WIDTH);
+    char *name = shortened(what, NAME_WIDTH);
     bool is_noisy =
         is_sizeable(change, diff->thresholds) && !total_direction(change, diff->thresholds);
     if ((direction > 0 || (!direction && is_noisy && change.new_total > change.base_total)) &&
         diff->is_comparable)
         diff_note(
             diff, direction ? "regression" : "warning",
-            formatted("%.*s%s: %s, up from %s (%s)%s", (int)length, what, what[length] ? "…" : "",
+            formatted("%s: %s, up from %s (%s)%s", name,
                       scaled_number(real_value(change.new_total), UNIT_NS, numbers[0]),
                       scaled_number(real_value(change.base_total), UNIT_NS, numbers[1]),
                       change.base_total > 0
@@ -31,6 +31,7 @@ const char *diff_judge(struct diff *diff, int direction, const char *what, struc
                                           UNIT_CHANGE, numbers[2])
                           : "new",
                       direction ? "" : ", which its noise could explain"));
+    free(name);
     const char *const words[] = {"faster", is_noisy ? "noisy" : "same", "slower"};
     return words[direction + 1];
 }

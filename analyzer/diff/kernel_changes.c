@@ -158,8 +158,7 @@ static int compare_rows(const void *a, const void *b) {
     const struct kernel_row *left = a;
     const struct kernel_row *right = b;
     int order = urgency(right) - urgency(left);
-    order = order ? order
-                  : (right->difference > left->difference) - (right->difference < left->difference);
+    order = order ? order : compare_reals(right->difference, left->difference);
     return order ? order : compare_texts(left->name, right->name);
 }
 

@@ -117,8 +117,7 @@ static bool write_data(gtrace_trace *trace, yajl_gen json) {
                  {&graph_reuse_report, CHART_POINTS},
                  {&memory_report, MEMORY_GROUPS * CHART_POINTS}};
     yajl_gen_map_open(json);
-    json_put(json, "title",
-             text_value(*basename(trace->path) ? basename(trace->path) : trace->path));
+    json_put(json, "title", text_value(trace_title(trace)));
     char *overview = trace_overview(trace);
     json_text(json, "overview");
     json_short_text(json, overview, TEXT_WIDTH);

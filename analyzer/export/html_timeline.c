@@ -147,7 +147,7 @@ static int busiest_streams_first(const void *a, const void *b) {
     const struct row *left = a;
     const struct row *right = b;
     int order = compare_integers(left->key.depth, right->key.depth);
-    return order ? order : (right->busy > left->busy) - (right->busy < left->busy);
+    return order ? order : compare_reals(right->busy, left->busy);
 }
 
 static bool is_minor(const struct row *row) {

@@ -99,17 +99,15 @@ static char *evidence_for(const struct rule *rule, const struct gpu_stakes *gpu,
                         rule->evidence);
     const char *culprit = stake_culprit(stake);
     if (culprit) {
-        size_t length = prefix_that_fits(culprit, strlen(culprit), CULPRIT_WIDTH);
-        sqlite3_str_appendf(text, ", above all %.*s%s", (int)length, culprit,
-                            culprit[length] ? "…" : "");
+        char *name = shortened(culprit, CULPRIT_WIDTH);
+        sqlite3_str_appendf(text, ", above all %s", name);
+        free(name);
     }
     sqlite3_str_appendall(text, ".");
     if (others)
         sqlite3_str_appendf(text, " That is on GPU %lld; %d more %s it too.",
                             (long long)gpu->device, others, others > 1 ? "have" : "has");
-    char *evidence = formatted("%s", sqlite3_str_value(text));
-    sqlite3_free(sqlite3_str_finish(text));
-    return evidence;
+    return finished_text(text);
 }
 
 static void apply_rule(gtrace_trace *trace, const struct gpu_stakes *gpus, enum trouble trouble,

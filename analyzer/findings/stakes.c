@@ -33,13 +33,13 @@ void stake_add(const struct gpu_stakes *gpu, struct stake *stake, int64_t at, do
         hmput(stake->culprits, culprit, nanoseconds);
 }
 
-static int compare_reals(const void *a, const void *b) {
-    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
+static int compare_parts(const void *a, const void *b) {
+    return compare_reals(*(const double *)a, *(const double *)b);
 }
 
 double stake_total(const struct stake *stake) {
     double parts[PARTS];
-    qsort(memcpy(parts, stake->parts, sizeof parts), PARTS, sizeof *parts, compare_reals);
+    qsort(memcpy(parts, stake->parts, sizeof parts), PARTS, sizeof *parts, compare_parts);
     double total = 0;
     for (int i = 0; i < PARTS; i++)
         total += fmin(parts[i], OUTLIER_FACTOR * parts[1]);

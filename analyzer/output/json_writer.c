@@ -24,9 +24,9 @@ void json_short_text(yajl_gen json, const char *text, int width) {
     size_t length =
         text ? prefix_that_fits(text, strnlen(text, (size_t)width * MOST_BYTES_PER_COLUMN), width)
              : 0;
-    char *shortened = text && text[length] ? formatted("%.*s…", (int)length, text) : NULL;
-    json_text(json, shortened ? shortened : text);
-    free(shortened);
+    char *cut = text && text[length] ? formatted("%.*s…", (int)length, text) : NULL;
+    json_text(json, cut ? cut : text);
+    free(cut);
 }
 
 static void json_number(yajl_gen json, struct value number) {

@@ -1,4 +1,4 @@
-/* GitHub-flavoured tables with every column under its own name, and reals to a readable length. A
+/* GitHub-flavoured tables with every column under its own name, and exact numbers. A
  * brief one has the headings, columns and units of the table format. */
 #include <ctype.h>
 #include <stdlib.h>

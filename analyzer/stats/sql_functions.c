@@ -41,9 +41,7 @@ static void collect(sqlite3_context *context, int count, sqlite3_value **argumen
 }
 
 static int compare_values(const void *a, const void *b) {
-    long double left = *(const long double *)a;
-    long double right = *(const long double *)b;
-    return (left > right) - (left < right);
+    return compare_reals(*(const long double *)a, *(const long double *)b);
 }
 
 /* NULL if there was no value, which leaves the SQL result null. */

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "common/text.h"
+#include "schema/database.h"
 
 /* A secret's name, such as --api-key or HF_TOKEN_2, but not --tokenizer or --max-tokens. */
 #define SECRET_NAME                                                                                \
@@ -45,9 +46,7 @@ char *masked_command(char *const *arguments) {
     }
     regfree(&value_follows);
     regfree(&value_is_next);
-    char *result = formatted("%s", sqlite3_str_length(command) ? sqlite3_str_value(command) : "");
-    sqlite3_free(sqlite3_str_finish(command));
-    return result;
+    return finished_text(command);
 }
 
 void store_allowed_environment(struct writer *writer) {
