@@ -5,7 +5,7 @@ import random
 
 import pytest
 from made_up import BASE_TIME, Trace
-from support import gtrace, health, report
+from support import edit, gtrace, health, report
 
 USE = "device span_ns compute_ns communication_ns copy_ns idle_ns"
 
@@ -99,6 +99,14 @@ def test_ranges_are_charged_with_what_they_launch(steps):
     columns = "name count kernel_count gpu_time_ns thread_kernel_count thread_gpu_time_ns"
     assert micro("ranges", columns, steps, "--fold") == [("step", 2, 4, 32, 2, 30), ("conv2d *", 2, 2, 30, 2, 30)]
     assert len(report("ranges", "name", steps)) == 3
+
+
+def test_with_only_start_end_ranges(steps):
+    gtrace("import", steps, "-o", "trace.db")
+    edit("trace.db", "update raw_ranges set depth = null")
+    gtrace("analyze", "trace.db", "-r", "all")
+    assert micro("ranges", "name count gpu_time_ns", "trace.db", "--fold") == [("step", 2, 32), ("conv2d *", 2, 30)]
+    assert micro("kernels", "name total_time_ns", "trace.db", "--range", "step") == [("forward", 30), ("backward", 2)]
 
 
 def test_the_range_filter(steps):
